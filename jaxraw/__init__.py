@@ -1,0 +1,24 @@
+"""Raw-image restoration on JAX and Flax.
+
+Importing this package loads nothing heavy and changes no JAX setting: each name below is
+imported when it is first used.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "InputError": "jaxraw.errors",
+    "Pattern": "jaxraw.camera.patterns",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxraw' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""A simulated camera as pure, jittable functions."""

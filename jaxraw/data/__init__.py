@@ -1,0 +1,1 @@
+"""Photo folders and built data sets, and the grain pipelines over them."""

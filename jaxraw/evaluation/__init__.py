@@ -1,0 +1,1 @@
+"""Metrics, the papers' protocols, figures and the report."""

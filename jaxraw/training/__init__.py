@@ -1,0 +1,1 @@
+"""The one training loop, which knows no particular task."""
