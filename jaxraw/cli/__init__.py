@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from jaxraw.errors import InputError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("synthesize",)
 INTERRUPTED = 130
 
 
