@@ -10,6 +10,8 @@ from typing import Any
 _HOMES = {
     "InputError": "jaxraw.errors",
     "Pattern": "jaxraw.camera.patterns",
+    "estimate_noise": "jaxraw.camera.estimation",
+    "read_raw": "jaxraw.files.raw",
 }
 __all__ = list(_HOMES)
 
