@@ -41,7 +41,7 @@ def tensor(shape: tuple[int | None, ...], dtype: type = np.uint16) -> Any:
     return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
 
 
-class FolderBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):
+class FolderBuilder(tfds.core.dataset_builder.FileReaderBuilder):
     """Builds a data set from a folder that the user downloaded. It never uses the network."""
 
     VERSION = tfds.core.Version(f"{FORMAT}.0.0")

@@ -157,7 +157,7 @@ class _Subset:
         return _PUBLISHED_IMAGES in (used, used + unused)
 
 
-class HddBuilder(FolderBuilder, skip_registration=True):
+class HddBuilder(FolderBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Full-colour raw images with white at 13496, in the layout of the Hard Demosaicing Dataset.
 
     `noisy` holds ISO 400, 800, 1600 and 3200, in that order.

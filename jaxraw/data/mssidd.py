@@ -48,7 +48,7 @@ def _open_tree(folder: Path, split: str, scratch: Path) -> layout.SplitTree:
         raise InputError(str(error).replace(f"{scratch}/", f"{parts[0]}: ")) from error
 
 
-class MssiddBuilder(FolderBuilder, skip_registration=True):
+class MssiddBuilder(FolderBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Noisy and clean 12-bit raw crops (planes B, G, G, R) in the layout of MSSIDD.
 
     There is one example per scene and sensor, and a scene's examples are consecutive.

@@ -62,7 +62,7 @@ def _draw_patches(
             yield {"source": capture.scene, "clean": np.rint(patch * WHITE).astype(np.uint16)}
 
 
-class PixelShiftBuilder(FolderBuilder, skip_registration=True):
+class PixelShiftBuilder(FolderBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Clean 48x48 full-colour raw patches with white at 16383, from files like PixelShift200's."""
 
     name = FAMILY = "pixelshift200"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxraw import storage
@@ -60,7 +61,7 @@ def _capture_all(
     def through(sensor: jax.Array) -> sensors.Capture:
         return sensors.capture(jax.random.fold_in(key, sensor), srgb, bank, sensor, iso_range)
 
-    return jax.vmap(through)(np.arange(len(bank.lights)))
+    return jax.vmap(through)(jnp.arange(len(bank.lights)))
 
 
 def _captures(
