@@ -23,8 +23,10 @@ NoiseLevels = tuple[float | np.ndarray, float | np.ndarray]  # (shot, read)
 _BLOCK = 12  # a whole number of tiles of every pattern
 _BLOCKS_WANTED = 20_000
 _BINS, _BLOCKS_PER_BIN = 16, 24
-_FLATTEST_SHARE, _FEWEST_KEPT = 0.05, 8
+_FLATTEST_SHARE, _FEWEST_KEPT = 0.03, 8
 _TREND = 3  # a block's mean and two slopes, which say nothing about its texture
+_MOST_CLIPPED = 0.6  # of a block
+_NO_NOISE = 1e-14  # a variance that float32 cannot tell from none
 _COLOURS_DIFFER = 1.45  # as a ratio of variances
 
 
@@ -75,7 +77,7 @@ def _measure(samples: np.ndarray, sites: np.ndarray) -> _Points:
     """One point for each band of brightness in one colour's (N, n) samples."""
     low, high = samples.min(), samples.max()
     clipped = ((samples == low) | (samples == high)).mean(axis=1)
-    samples = samples[(clipped < 0.6) & (np.ptp(samples, axis=1) > 0)]
+    samples = samples[clipped < _MOST_CLIPPED]
     levels = samples.mean(axis=1)
     coefficients = ((samples - levels[:, None]) @ _basis(sites))[:, _TREND:]
     rough = len(sites) // 3
@@ -84,17 +86,16 @@ def _measure(samples: np.ndarray, sites: np.ndarray) -> _Points:
     for band in np.array_split(np.argsort(levels), bins) if len(samples) else ():
         energy = coefficients[band]
         if len(band) >= _BLOCKS_PER_BIN:  # sites of unequal gain are a pattern, not noise
-            energy = (energy - energy.mean(axis=0)) * math.sqrt(len(band) / (len(band) - 1))
+            energy = energy - np.median(energy, axis=0)
         texture = np.mean(energy[:, :-rough] ** 2, axis=1)
         order = np.argsort(texture)
         flattest = order[: max(round(_FLATTEST_SHARE * len(band)), _FEWEST_KEPT)]
         # The median of a mean of squared Gaussians lies this far below its expectation.
         variance = np.median(np.mean(energy[flattest, -rough:] ** 2, axis=1))
-        variance /= (1 - 2 / (9 * rough)) ** 3
-        if variance > 0:
-            # Where even the flattest blocks have more smooth than rough energy, it is texture.
-            flatness = min(variance / (texture[flattest].mean() + 1e-30), 1.0)
-            points.append((levels[band[flattest]].mean(), variance, flatness**2))
+        variance = variance / (1 - 2 / (9 * rough)) ** 3 + _NO_NOISE
+        # Where even the flattest blocks have more smooth than rough energy, it is texture.
+        flatness = variance / max(texture[flattest].mean(), variance)
+        points.append((levels[band[flattest]].mean(), variance, flatness**2))
     level, variance, weight = np.array(points, float).reshape(-1, 3).T
     above_black, deviation = _unclip(level - low, np.sqrt(variance))
     below_white, deviation = _unclip(high - low - above_black, deviation)

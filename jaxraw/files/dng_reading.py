@@ -20,7 +20,7 @@ from jaxraw.files.gain_maps import Shading
 from jaxraw.files.metadata import Metadata
 from jaxraw.files.mosaic_arrays import decode_page
 from jaxraw.files.opcodes import Kind, Opcode
-from jaxraw.files.raw_record import Box, Stored, foreign_filter, no_mosaic
+from jaxraw.files.raw_record import Box, Stored, foreign_filter, no_mosaic, pattern_of
 from jaxraw.files.strips import strips
 from jaxraw.files.tiff_tags import Directory, Reader
 
@@ -49,11 +49,7 @@ def _pattern(tags: Directory) -> Pattern:
     if planes.tolist() != [0, 1, 2] or tags.integers("CFALayout", 1) != [1]:
         letters = "".join(_FILTER_COLOURS.get(colour, "?") for colour in planes)
         raise foreign_filter("staggered" if letters == "RGB" else letters)
-    side = math.lcm(*tile.shape)
-    tile = np.tile(tile, (side // tile.shape[0], side // tile.shape[1]))
-    period = next(n for n in range(1, side + 1) if (np.roll(tile, n, 0) == tile).all()
-                  and (np.roll(tile, n, 1) == tile).all())  # fmt: skip
-    return Pattern.from_array(tile[:period, :period])
+    return pattern_of(tile)
 
 
 def _deinterleave(codes: np.ndarray, tags: Directory) -> np.ndarray:

@@ -7,10 +7,17 @@ import numpy as np
 import rawpy
 from tifffile import DATATYPE
 
-from jaxraw.camera.patterns import Pattern
 from jaxraw.errors import InputError
 from jaxraw.files.metadata import Metadata
-from jaxraw.files.raw_record import MAX_PIXELS, Box, Stored, check_size, foreign_filter, no_mosaic
+from jaxraw.files.raw_record import (
+    MAX_PIXELS,
+    Box,
+    Stored,
+    check_size,
+    foreign_filter,
+    no_mosaic,
+    pattern_of,
+)
 from jaxraw.files.tiff_tags import Directory, Reader
 
 _MAX_BYTES = 4 * MAX_PIXELS
@@ -63,8 +70,10 @@ def _sites(raw: rawpy.RawPy) -> np.ndarray:
         raise foreign_filter(raw.color_desc.decode(errors="replace"))
     if raw.raw_image_visible.shape != (sizes.height, sizes.width):
         raise foreign_filter("diagonal (Super CCD)")
-    # rawpy's pattern starts at the corner of the margins.
-    return np.roll(np.asarray(raw.raw_pattern), (-sizes.top_margin, -sizes.left_margin), (0, 1))
+    # rawpy's own pattern starts in the margins, where LibRaw's X-Trans colours are wrong.
+    side = len(np.asarray(raw.raw_pattern))
+    places = np.argwhere(np.ones((side, side))) + np.array([sizes.top_margin, sizes.left_margin])
+    return np.reshape([raw.raw_color(*place) for place in places.tolist()], (side, side))
 
 
 def _white(raw: rawpy.RawPy) -> float:
@@ -118,7 +127,7 @@ def read_camera_file(path: Path, reader: Reader) -> Stored:
         return Stored(
             kind="camera raw, read by LibRaw",
             codes=raw.raw_image_visible.copy(),
-            cfa=Pattern.from_array(np.array([0, 1, 2, 1])[sites]),
+            cfa=pattern_of(np.array([0, 1, 2, 1])[sites]),
             black=(np.array(raw.black_level_per_channel, float)[sites],),
             white=_white(raw),
             white_balance=gains if (gains > 0).all() else None,

@@ -29,6 +29,7 @@ from jaxraw.storage import PathLike
 GIVEN, FROM_FILE, ESTIMATED = "given", "from the file", "estimated from the image"
 ESTIMATE = "estimate"
 _D65_ILLUMINANT = 21
+_PARSING_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError, struct.error)
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
@@ -55,7 +56,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
-    except (ValueError, LookupError, ArithmeticError, RuntimeError, struct.error) as error:
+    except _PARSING_ERRORS as error:
         raise InputError(f"{path}: the file is truncated or damaged ({error})") from error
     finally:
         chatter.setLevel(level)

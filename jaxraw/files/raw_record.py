@@ -1,6 +1,7 @@
 """What a user says about a raw file, what the file stores, and what is made of the two."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from jaxraw.files.opcodes import Opcode
 
 MAX_PIXELS = 210_000_000  # the largest phone sensors have 200 million
 MIN_SIDE = 16
+_LARGEST_TILE = 16
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,6 +107,20 @@ def check_size(height: int, width: int) -> None:
         raise InputError(f"{width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
     if min(height, width) < MIN_SIDE:
         raise InputError(f"{width}x{height} is below the smallest size, {MIN_SIDE}x{MIN_SIDE}")
+
+
+def pattern_of(tile: np.ndarray) -> Pattern:
+    """The pattern of a stored tile, which may be oblong or hold several periods."""
+    if max(tile.shape) > _LARGEST_TILE:
+        raise foreign_filter(f"a {tile.shape[0]}x{tile.shape[1]} arrangement")
+    side = math.lcm(*tile.shape)
+    square = np.tile(tile, (side // tile.shape[0], side // tile.shape[1]))
+    period = next(
+        n
+        for n in range(1, side + 1)
+        if all((np.roll(square, n, a) == square).all() for a in (0, 1))
+    )
+    return Pattern.from_array(square[:period, :period])
 
 
 def no_mosaic(samples: int) -> InputError:

@@ -25,8 +25,8 @@ class Tag(NamedTuple):
 
 def _layout(kind: int) -> tuple[int, np.dtype]:
     """How many numbers make one value of this kind, and their little-endian type."""
-    count, letter = TIFF.DATA_FORMATS[kind]
-    return int(count), np.dtype("<" + letter.replace("s", "B"))
+    form = TIFF.DATA_FORMATS[kind]
+    return int(form[0]), np.dtype("<" + form[1].replace("s", "B"))
 
 
 class Directory(dict[int, Tag]):
@@ -116,7 +116,7 @@ class Reader:
                 if self.positions[code] + size > self._size:
                     continue
                 content = self._read(self.positions[code], size)
-            values = np.frombuffer(content[:size], dtype.newbyteorder(self._order))
+            values = np.frombuffer(content[:size], self._order + dtype.str[1:])
             found[code] = Tag(kind, values.astype(dtype))
         return found
 
