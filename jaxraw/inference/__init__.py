@@ -1,0 +1,1 @@
+"""Whole images and files, restored in bounded memory."""
