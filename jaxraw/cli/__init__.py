@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from jaxraw.errors import InputError
 
-COMMANDS: tuple[str, ...] = ("synthesize",)
+COMMANDS: tuple[str, ...] = ("info", "synthesize")
 INTERRUPTED = 130
 
 
