@@ -1,0 +1,52 @@
+"""ESUM (Tedla et al. 2025): one network for every pattern, told each pixel's colour."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxraw.models.layers import Conv
+from jaxraw.models.rcan import Trunk
+from jaxraw.models.torch_layout import Shapes, TorchLayout, count_numbered
+
+_NOISE_GAIN = 10.0  # brings a standard deviation near the other channels' scale
+
+
+class ESUM(nn.Module):
+    """Takes the mosaic and three indicators, then, if noise-conditioned, the noise's deviation."""
+
+    width: int = 64
+    groups: int = 2
+    blocks: int = 20
+
+    @nn.compact
+    def __call__(self, embedded: jax.Array) -> jax.Array:
+        x = embedded * jnp.where(jnp.arange(embedded.shape[-1]) < 4, 1.0, _NOISE_GAIN)
+        x = nn.relu(Conv(self.width, exact=True, name="first_conv")(x))
+        x = nn.relu(Conv(self.width, name="first_conv_upsample")(x))
+        return Trunk(self.groups, self.blocks, name="backbone")(x)
+
+
+def _options(shapes: Shapes) -> dict[str, Any]:
+    # Each list of modules ends with one convolution.
+    return {
+        "width": shapes["first_conv.weight"][0],
+        "groups": count_numbered(shapes, "backbone.rcan.body") - 1,
+        "blocks": count_numbered(shapes, "backbone.rcan.body.0.body") - 1,
+    }
+
+
+TORCH = TorchLayout(
+    options=_options,
+    first_kernel="first_conv.weight",
+    renames=(
+        (r"group_(\d+)", r"rcan.body.\1.body"),
+        (r"group_end_(\d+)", r"rcan.body.\1.body.{blocks}"),
+        (r"groups_end", "rcan.body.{groups}"),
+        (r"\.first\.", ".body.0."),
+        (r"\.second\.", ".body.2."),
+        (r"\.squeeze\.", ".body.3.conv_du.0."),
+        (r"\.excite\.", ".body.3.conv_du.2."),
+    ),
+)

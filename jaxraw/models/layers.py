@@ -1,0 +1,109 @@
+"""Layers that every network is built from. They start as PyTorch's do, and use the tuned forms."""
+
+import math
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxraw.ops import convolution, mode
+from jaxraw.ops.fusion import fence
+
+STAGES = "stages"  # the collection in which networks leave features for sensor consistency
+
+
+def _uniform(fan_in: int) -> nn.initializers.Initializer:
+    bound = 1 / math.sqrt(fan_in)
+    return lambda key, shape, dtype=jnp.float32: jax.random.uniform(
+        key, shape, dtype, -bound, bound
+    )
+
+
+class Conv(nn.Module):
+    features: int
+    size: int = 3
+    stride: int = 1
+    bias: bool = True
+    depthwise: bool = False
+    transposed: bool = False
+    exact: bool = False  # float32 even in mixed precision: for layers that touch the image
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        inputs = 1 if self.depthwise else x.shape[-1]
+        start = _uniform(self.size**2 * (self.features if self.transposed else inputs))
+        kernel = self.param("kernel", start, (self.size, self.size, inputs, self.features))
+        operation = convolution.conv_transposed if self.transposed else convolution.conv
+        with mode.using(bfloat16=mode.current().bfloat16 and not self.exact):
+            y = operation(x, kernel, self.stride)
+        return y + self.param("bias", start, (self.features,)) if self.bias else y
+
+
+class LayerNorm(nn.Module):
+    """Over the channels of each pixel. Without `centred` the mean stays in, and there is no bias."""
+
+    epsilon: float
+    centred: bool = True
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        deviations = x - fence(x.mean(-1, keepdims=True))
+        inverse = lax.rsqrt(fence(jnp.mean(deviations**2, -1, keepdims=True)) + self.epsilon)
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        if not self.centred:
+            return x * inverse * scale
+        return deviations * inverse * scale + self.param("bias", nn.initializers.zeros, scale.shape)
+
+
+class Repeat(nn.Module):
+    """`count` blocks in a row, named 0, 1, ... They keep their input's shape.
+
+    `looped` blocks compile once however many there are, at the cost of copying their weights
+    at each call: right for many light ones.
+    """
+
+    block: Callable[..., nn.Module]
+    count: int
+    looped: bool = False
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        names = [str(index) for index in range(self.count)]
+        if self.is_initializing():
+            for name in names:
+                x = self.block(name=name)(x)
+            return x
+
+        def apply(x: jax.Array, params: dict) -> tuple[jax.Array, None]:
+            return self.block(parent=None).apply({"params": params}, x), None
+
+        step = jax.checkpoint(apply) if mode.current().remat else jax.jit(apply)
+        weights = [self.get_variable("params", name) for name in names]
+        if self.looped and self.count > 1 and not mode.current().plain:
+            return lax.scan(step, x, jax.tree.map(lambda *each: jnp.stack(each), *weights))[0]
+        for params in weights:
+            x, _ = step(x, params)
+        return x
+
+
+def average_pool(x: jax.Array) -> jax.Array:
+    """The mean over all pixels, as (N, 1, 1, C)."""
+    return x.mean((1, 2), keepdims=True)
+
+
+def pad_to_multiple(x: jax.Array, multiple: int, fill: str = "constant") -> jax.Array:
+    """Extends NHWC `x` at the bottom and right; `fill` is a mode of `jnp.pad`."""
+    _, height, width, _ = x.shape
+    return jnp.pad(x, [(0, 0), (0, -height % multiple), (0, -width % multiple), (0, 0)], fill)
+
+
+def mark_stage(network: nn.Module, entering: jax.Array, leaving: jax.Array) -> None:
+    """Offers sensor consistency two NHWC features of equal shape, from either side of a U.
+
+    A network marks its stages from the innermost out. The first one's `leaving` is what the
+    sensor classifier reads.
+    """
+    if not network.is_initializing():
+        network.sow(STAGES, "pairs", (entering, leaving))

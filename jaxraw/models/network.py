@@ -1,0 +1,76 @@
+"""A network without weights: its module, built from a name and options, and its contract."""
+
+import dataclasses
+import functools
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+
+from jaxraw.errors import InputError, unknown
+from jaxraw.models import registry
+from jaxraw.models.contract import Contract
+from jaxraw.ops import mode
+
+Variables = dict[str, Any]
+_EXAMPLE_SIZE = 96  # a multiple of every pattern's period and of five halvings
+
+
+def tuples(value: Any) -> Any:
+    """JSON's lists as tuples, at any depth."""
+    if isinstance(value, Mapping):
+        return {key: tuples(item) for key, item in value.items()}
+    return tuple(map(tuples, value)) if isinstance(value, list | tuple) else value
+
+
+def _check_options(name: str, build: Callable[..., nn.Module], options: Mapping[str, Any]) -> None:
+    parameters = inspect.signature(build).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return
+    known = [key for key in parameters if key not in ("parent", "name")]
+    for key in options:
+        if key not in known:
+            raise unknown(f"option of {name}", key, known)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    name: str
+    options: Mapping[str, Any]
+    contract: Contract
+
+    @functools.cached_property
+    def module(self) -> nn.Module:
+        build = registry.entry(self.name).module
+        _check_options(self.name, build, self.options)
+        return build(**tuples(self.options))
+
+    def apply(self, variables: Variables, x: jax.Array, train: bool = False, **keywords: Any) -> Any:
+        """`Module.apply`, passing `train` only to a module that takes it."""
+        return self.module.apply(variables, x, **self._training(train), **keywords)
+
+    def _training(self, train: bool) -> dict[str, bool]:
+        takes = "train" in inspect.signature(self.module.__call__).parameters
+        return {"train": train} if takes else {}
+
+    def init(self, key: jax.Array) -> Variables:
+        x, keywords = self.contract.example(_EXAMPLE_SIZE)
+        with mode.using(plain=True):
+            return dict(self.module.init(key, x, **self._training(False), **keywords))
+
+    @functools.cached_property
+    def shapes(self) -> Variables:
+        try:
+            return jax.eval_shape(lambda: self.init(jax.random.key(0)))
+        except InputError:
+            raise
+        except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
+            sizes = f" with {dict(self.options)}" if self.options else ""
+            raise InputError(f"{self.name} cannot be built{sizes}: {error}") from error
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(self.shapes["params"]))

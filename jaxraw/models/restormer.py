@@ -1,0 +1,127 @@
+"""Restormer (Zamir et al. 2022, "Efficient Transformer for High-Resolution Image Restoration")."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from einops import rearrange
+
+from jaxraw.models import layers
+from jaxraw.models.layers import LayerNorm, Repeat, mark_stage, pad_to_multiple
+from jaxraw.models.torch_layout import Shapes, TorchLayout, count_numbered
+from jaxraw.ops.convolution import einsum
+from jaxraw.ops.shuffles import shuffle, unshuffle
+
+Conv = functools.partial(layers.Conv, bias=False)
+
+
+def _length(x: jax.Array) -> jax.Array:
+    return jnp.sqrt(jnp.maximum(jnp.sum(x**2, axis=1), 1e-24))
+
+
+class TransposedAttention(nn.Module):
+    """Attention between channels, so its cost grows only with the number of pixels."""
+
+    heads: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        width = x.shape[-1]
+        qkv = Conv(3 * width, depthwise=True, name="qkv_dwconv")(Conv(3 * width, 1, name="qkv")(x))
+        q, k, v = rearrange(qkv, "n y x (three h c) -> three n (y x) h c", three=3, h=self.heads)
+        cosines = einsum("nphc,nphd->nhcd", q, k) / _length(q)[..., None] / _length(k)[:, :, None]
+        temperature = self.param("temperature", nn.initializers.ones, (self.heads, 1, 1))
+        mixed = einsum("nphd,nhcd->nphc", v, nn.softmax(temperature * cosines))
+        return Conv(width, 1, name="project_out")(mixed.reshape(x.shape))
+
+
+class GatedFeedForward(nn.Module):
+    expansion: float
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        hidden = 2 * int(self.expansion * x.shape[-1])
+        t = Conv(hidden, depthwise=True, name="dwconv")(Conv(hidden, 1, name="project_in")(x))
+        gate, value = jnp.split(t, 2, axis=-1)
+        gelu = 0.5 * gate * (1 + jax.lax.erf(gate * 0.5**0.5))  # nn.gelu's erfc is slower
+        return Conv(x.shape[-1], 1, name="project_out")(gelu * value)
+
+
+class TransformerBlock(nn.Module):
+    heads: int
+    expansion: float
+    norm_bias: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        norm = functools.partial(LayerNorm, 1e-5, centred=self.norm_bias)
+        x = x + TransposedAttention(self.heads, name="attn")(norm(name="norm1")(x))
+        return x + GatedFeedForward(self.expansion, name="ffn")(norm(name="norm2")(x))
+
+
+class Restormer(nn.Module):
+    """The defaults are the authors' denoising setting. `blocks` and `heads` list every level."""
+
+    width: int = 48
+    blocks: Sequence[int] = (4, 6, 6, 8)
+    heads: Sequence[int] = (1, 2, 4, 8)
+    refinement: int = 4
+    expansion: float = 2.66
+    norm_bias: bool = False
+
+    def _stage(self, level: int, name: str, count: int | None = None) -> Repeat:
+        heads = self.heads[level - 1]
+        block = functools.partial(TransformerBlock, heads, self.expansion, self.norm_bias)
+        return Repeat(block, self.blocks[level - 1] if count is None else count, name=name)
+
+    @nn.compact
+    def __call__(self, image: jax.Array) -> jax.Array:
+        _, height, width, channels = image.shape
+        deepest = len(self.blocks)
+        padded = pad_to_multiple(image, 2 ** (deepest - 1), "reflect")
+        x = Conv(self.width, exact=True, name="patch_embed")(padded)
+        skips = {}
+        for level in range(1, deepest):
+            skips[level] = self._stage(level, f"encoder_level{level}")(x)
+            x = unshuffle(Conv(x.shape[-1] // 2, name=f"down{level}_{level + 1}")(skips[level]))
+        entering, x = x, self._stage(deepest, "latent")(x)
+        mark_stage(self, entering, x)
+        for level, skip in reversed(skips.items()):
+            x = shuffle(Conv(2 * x.shape[-1], name=f"up{level + 1}_{level}")(x))
+            x = jnp.concatenate([x, skip], -1)
+            if level > 1:
+                x = Conv(skip.shape[-1], 1, name=f"reduce_chan_level{level}")(x)
+            # The top decoder is twice as wide as its encoder, so it is paired with its own input.
+            entering, x = skip if level > 1 else x, self._stage(level, f"decoder_level{level}")(x)
+            mark_stage(self, entering, x)
+        x = self._stage(1, "refinement", self.refinement)(x)
+        return image + Conv(channels, exact=True, name="output")(x)[:, :height, :width]
+
+
+def _options(shapes: Shapes) -> dict[str, Any]:
+    levels = sum(key.startswith("down") for key in shapes)
+    stages = [*(f"encoder_level{level + 1}" for level in range(levels)), "latent"]
+    hidden_and_width = [shapes[f"{stage}.0.ffn.project_out.weight"][1::-1] for stage in stages]
+    return {
+        "width": shapes["patch_embed.proj.weight"][0],
+        "blocks": [count_numbered(shapes, stage) for stage in stages],
+        "heads": [shapes[f"{stage}.0.attn.temperature"][0] for stage in stages],
+        "refinement": count_numbered(shapes, "refinement"),
+        # The smallest factor that rounds down to every level's hidden width.
+        "expansion": max(hidden / width for hidden, width in hidden_and_width) + 1e-9,
+        "norm_bias": "latent.0.norm1.body.bias" in shapes,
+    }
+
+
+TORCH = TorchLayout(
+    options=_options,
+    first_kernel="patch_embed.proj.weight",
+    renames=(
+        (r"^patch_embed", "patch_embed.proj"),
+        (r"^((?:up|down)\d_\d)", r"\1.body.0"),
+        (r"(norm\d)", r"\1.body"),
+    ),
+)

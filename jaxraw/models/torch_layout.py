@@ -1,0 +1,30 @@
+"""How a network's parameters are named in its authors' PyTorch checkpoints."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+Shapes = Mapping[str, Sequence[int]]
+_LEAVES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
+
+
+@dataclasses.dataclass(frozen=True)
+class TorchLayout:
+    options: Callable[[Shapes], dict[str, Any]]  # the network's sizes, from its tensors' shapes
+    first_kernel: str  # the tensor that tells how many channels go in
+    # Regular expressions from our dotted path to theirs. `{name}` stands for an option's value.
+    renames: Sequence[tuple[str, str]] = ()
+    training_only: str = "$^"  # tensors that a checkpoint may hold and the network does not use
+
+    def key(self, path: Sequence[str], options: Mapping[str, Any]) -> str:
+        key = ".".join([*path[:-1], _LEAVES.get(path[-1], path[-1])])
+        for pattern, replacement in self.renames:
+            key = re.sub(pattern, replacement.format(**options), key)
+        return key
+
+
+def count_numbered(shapes: Shapes, prefix: str) -> int:
+    """How many children `prefix.0`, `prefix.1`, ... there are."""
+    numbered = re.compile(re.escape(prefix) + r"\.(\d+)\.")
+    return len({match[1] for key in shapes if (match := numbered.match(key))})

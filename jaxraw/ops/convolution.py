@@ -1,0 +1,116 @@
+"""Convolutions and matrix products. The one place that picks their form and precision."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from einops import rearrange
+from jax import lax
+
+from jaxraw.ops import mode, pointwise, shifts, winograd
+from jaxraw.ops.shuffles import fold, unfold
+
+_Product = Callable[[jax.Array, jax.Array], jax.Array]
+_WINOGRAD_CHANNELS = 16  # with fewer, the transforms cost more than they save
+
+
+class _CpuForm(NamedTuple):
+    forward: _Product
+    backward: Callable[[jax.Array, jax.Array, jax.Array], tuple[jax.Array, jax.Array]]
+
+
+_DENSE = _CpuForm(winograd.forward, winograd.backward)
+_POINTWISE = _CpuForm(pointwise.forward, pointwise.backward)
+_THIN = _CpuForm(shifts.thin_forward, shifts.thin_backward)
+_DEPTHWISE = _CpuForm(shifts.depthwise_forward, shifts.depthwise_backward)
+
+
+def _in_float32(function: Callable) -> Callable:
+    """Winograd's transforms would magnify bfloat16's rounding, so CPU forms round only once."""
+
+    def widened(*operands: jax.Array) -> jax.Array:
+        results = function(*(operand.astype(jnp.float32) for operand in operands))
+        return jax.tree.map(lambda result: result.astype(operands[0].dtype), results)
+
+    return widened
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+@functools.partial(jax.jit, static_argnums=0)  # so that equal layers are traced once
+def _by_platform(form: _CpuForm, x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return lax.platform_dependent(x, kernel, cpu=_in_float32(form.forward), default=_plain)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _by_platform_backward(form: _CpuForm, operands: tuple, dy: jax.Array) -> tuple:
+    return lax.platform_dependent(
+        *operands,
+        dy,
+        cpu=_in_float32(form.backward),
+        default=lambda x, kernel, dy: jax.vjp(_plain, x, kernel)[1](dy),
+    )
+
+
+_by_platform.defvjp(
+    lambda form, x, kernel: (_by_platform(form, x, kernel), (x, kernel)), _by_platform_backward
+)
+
+
+def _precision(x: jax.Array) -> lax.Precision:
+    """Accelerators round float32 operands unless told not to."""
+    return lax.Precision.HIGHEST if x.dtype == jnp.float32 else lax.Precision.DEFAULT
+
+
+def _plain(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
+    return lax.conv_general_dilated(
+        x,
+        kernel,
+        (stride, stride),
+        [((side - 1) // 2,) * 2 if side != stride else (0, 0) for side in kernel.shape[:2]],
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=x.shape[-1] // kernel.shape[2],
+        precision=_precision(x),
+    )
+
+
+def _product(function: _Product, a: jax.Array, b: jax.Array) -> jax.Array:
+    dtype = jnp.bfloat16 if mode.current().bfloat16 else jnp.float32
+    return function(a.astype(dtype), b.astype(dtype)).astype(jnp.float32)
+
+
+def einsum(subscripts: str, a: jax.Array, b: jax.Array) -> jax.Array:
+    """A product of two arrays at the mode's precision, as float32."""
+    return _product(lambda a, b: jnp.einsum(subscripts, a, b, precision=_precision(a)), a, b)
+
+
+def conv(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
+    """Cross-correlates NHWC `x` with an HWIO `kernel`, whose I is 1 for a depthwise one.
+
+    Every side is padded with (size - 1) // 2 zeros, or with none if the size equals the stride.
+    """
+    rows, columns, inputs, outputs = kernel.shape
+    dense = inputs == x.shape[-1]
+    if not mode.current().plain:
+        if dense and rows == columns == stride:
+            form = functools.partial(_by_platform, _POINTWISE)
+            return _product(form, fold(x, stride), kernel.reshape(1, 1, -1, outputs))
+        if (rows, columns, stride) == (3, 3, 1) and (dense or outputs == inputs * x.shape[-1]):
+            wide = min(inputs, outputs) >= _WINOGRAD_CHANNELS
+            form = _DEPTHWISE if not dense else _DENSE if wide else _THIN
+            return _product(functools.partial(_by_platform, form), x, kernel)
+    return _product(functools.partial(_plain, stride=stride), x, kernel)
+
+
+def conv_transposed(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    """Enlarges `x` exactly `stride` times: pixel p adds `x[p] @ kernel[k]` at `stride p + k - m`.
+
+    The margin m is 0 if the kernel's size equals the stride, and 1 if it is larger.
+    """
+    size = kernel.shape[0]
+    if size > stride:  # as an ordinary convolution with an output for each position in a block
+        padding = (stride - 1, 2 * stride + 1 - size)
+        kernel = jnp.pad(kernel, [padding, padding, (0, 0), (0, 0)])
+    taps = rearrange(kernel, "(h i) (w j) c o -> h w c (i j o)", i=stride, j=stride)
+    return unfold(conv(x, taps[::-1, ::-1]), stride)

@@ -1,0 +1,110 @@
+"""The dense 3x3 convolution on a CPU, as Winograd's F(4x4, 3x3) (Lavin and Gray 2016).
+
+Each 4x4 block of output costs 36 multiplications per pair of channels instead of 144. The
+transforms are sums of slices. Barriers keep XLA from fusing their two passes, which would
+repeat the first for every term of the second.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+_BLOCK, _TILE = 4, 6
+_POINTS = (0.0, 0.625, -0.625, 1.5, -1.5)  # and infinity; they round less than 0, ±1, ±2
+_STRIP_VALUES = 1 << 19  # of one image's strip, so that its transforms stay in the cache
+
+
+def _powers(count: int) -> np.ndarray:
+    return np.vstack([np.vander(_POINTS, count, increasing=True), np.eye(count)[-1]])
+
+
+_INPUT = np.linalg.inv(_powers(_TILE)).T.round(12)
+_KERNEL = _powers(3)
+_OUTPUT = _powers(_BLOCK).T
+
+
+def _mix(matrix: np.ndarray, parts: Sequence[jax.Array], axis: int = 0) -> jax.Array:
+    """`matrix @ parts` without the zero terms, stacked along `axis`."""
+    rows = [[float(c) * p for c, p in zip(row, parts, strict=True) if c] for row in matrix]
+    return jnp.stack([sum(terms[1:], terms[0]) for terms in rows], axis)
+
+
+def _to_tiles(x: jax.Array, matrix: np.ndarray) -> jax.Array:
+    """(N, H, W, C) to (6, 6, N, H/4, W/4, C). Tiles are as wide as `matrix`, and 4 apart."""
+    size = matrix.shape[1]
+    for axis in (-2, -3):
+        last = x.shape[axis] - size + 1
+        parts = [lax.slice_in_dim(x, i, i + last, _BLOCK, x.ndim + axis) for i in range(size)]
+        x = lax.optimization_barrier(_mix(matrix, parts))
+    return x
+
+
+def _from_tiles(tiles: jax.Array) -> jax.Array:
+    rows = lax.optimization_barrier(_mix(_OUTPUT, jnp.unstack(tiles), 3))
+    blocks = _mix(_OUTPUT, jnp.unstack(rows), 4)
+    count, down, _, across, _, channels = blocks.shape
+    return blocks.reshape(count, down * _BLOCK, across * _BLOCK, channels)
+
+
+def _both_axes(matrix: np.ndarray, kernel: jax.Array) -> jax.Array:
+    flat = jnp.asarray(np.kron(matrix, matrix), kernel.dtype)
+    mixed = flat @ kernel.reshape(flat.shape[1], -1)
+    return mixed.reshape(len(matrix), len(matrix), *kernel.shape[2:])
+
+
+def _pad(x: jax.Array, height: int, halo: int) -> jax.Array:
+    below, right = height - x.shape[1], -x.shape[2] % _BLOCK
+    return jnp.pad(x, [(0, 0), (halo, below + halo), (halo, right + halo), (0, 0)])
+
+
+def _run(
+    x: jax.Array, kernel: jax.Array, cotangent: jax.Array | None
+) -> tuple[jax.Array, jax.Array]:
+    """The convolution and, given the `cotangent` of its result, the gradient of its kernel."""
+    count, height, width, _ = x.shape
+    blocks = -(-height // _BLOCK)
+    strips = min(blocks, -(-height * width * max(kernel.shape[2:]) // _STRIP_VALUES))
+    rows = -(-blocks // strips) * _BLOCK
+    strips = -(-height // rows)
+    padded = _pad(x, strips * rows, 1)
+    spread = _both_axes(_KERNEL, kernel)
+    if cotangent is not None:
+        cotangent = _pad(cotangent, strips * rows, 0)
+
+    def strip(top: jax.Array | int) -> tuple[jax.Array, jax.Array]:
+        tiles = _to_tiles(lax.dynamic_slice_in_dim(padded, top, rows + 2, 1), _INPUT)
+        result = _from_tiles(jnp.einsum("ijnhwc,ijco->ijnhwo", tiles, spread))
+        if cotangent is None:
+            return result, jnp.zeros_like(spread)
+        others = _to_tiles(lax.dynamic_slice_in_dim(cotangent, top, rows, 1), _OUTPUT.T)
+        return result, jnp.einsum("ijnhwc,ijnhwo->ijco", tiles, others)
+
+    def add_strip(index: jax.Array, totals: tuple[jax.Array, jax.Array]) -> tuple:
+        result, gradient = strip(index * rows)
+        whole = lax.dynamic_update_slice_in_dim(totals[0], result, index * rows, 1)
+        return whole, totals[1] if cotangent is None else totals[1] + gradient
+
+    if strips == 1:
+        result, gradient = strip(0)
+    else:
+        shape = (count, strips * rows, padded.shape[2] - 2, kernel.shape[3])
+        start = lax.empty(shape, x.dtype), jnp.zeros_like(spread)
+        result, gradient = lax.fori_loop(0, strips, add_strip, start)
+    return result[:, :height, :width], _both_axes(_KERNEL.T, gradient)
+
+
+def forward(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return _run(x, kernel, None)[0]
+
+
+def backward(x: jax.Array, kernel: jax.Array, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Both gradients come from the adjoint convolution, so `dy` is transformed once."""
+    dx, adjoint_gradient = _run(dy, adjoint(kernel), x)
+    return dx, adjoint(adjoint_gradient)
+
+
+def adjoint(kernel: jax.Array) -> jax.Array:
+    return kernel[::-1, ::-1].swapaxes(2, 3)
