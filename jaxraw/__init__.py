@@ -11,7 +11,16 @@ _HOMES = {
     "InputError": "jaxraw.errors",
     "Pattern": "jaxraw.camera.patterns",
     "estimate_noise": "jaxraw.camera.estimation",
+    "evaluate": "jaxraw.experiments.run",
+    "load": "jaxraw.models.saving",
+    "load_config": "jaxraw.experiments.config",
+    "load_torch": "jaxraw.models.torch_import",
+    "mark_stage": "jaxraw.models.layers",
     "read_raw": "jaxraw.files.raw",
+    "register_loss": "jaxraw.tasks.losses",
+    "register_model": "jaxraw.models.registry",
+    "save": "jaxraw.models.saving",
+    "train": "jaxraw.experiments.run",
 }
 __all__ = list(_HOMES)
 

@@ -39,5 +39,6 @@ def fit_iso_curve(by_iso: Mapping[int, Noise]) -> IsoCurve:
     iso = np.array(list(by_iso), np.float64)
     shot, read = np.array(list(by_iso.values()), np.float64).T
     return IsoCurve(
-        *_fit(np.vander(iso, 2), shot, iso).tolist(), *_fit(np.vander(iso, 3), read, iso**2).tolist()
+        *_fit(np.vander(iso, 2), shot, iso).tolist(),
+        *_fit(np.vander(iso, 3), read, iso**2).tolist(),
     )

@@ -11,9 +11,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from jaxraw.cli.config_options import gather_changes
 from jaxraw.errors import InputError
 
-COMMANDS: tuple[str, ...] = ("info", "synthesize")
+COMMANDS: tuple[str, ...] = ("train", "evaluate", "synthesize", "info")
 INTERRUPTED = 130
 
 
@@ -46,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     _log_to_terminal()
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parser().parse_args(gather_changes(sys.argv[1:] if argv is None else argv))
         return arguments.run(arguments) or 0
     except (InputError, OSError) as error:
         print("jaxraw: error:", " ".join(str(error).split()), file=sys.stderr)

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import skimage
@@ -119,6 +120,14 @@ def fingerprint(photos: Sequence[Photo]) -> str:
     """Changes with the pictures and their names, but not with where the folder is."""
     listing = "\n".join(f"{photo.name} {photo.digest}" for photo in photos)
     return hashlib.sha256(os.fsencode(listing)).hexdigest()[:12]
+
+
+def open_photos(folder: Path | None, **search: Any) -> tuple[list[Photo], dict[str, Any]]:
+    """A folder's photographs, or else the bundled ones, and what to record about them."""
+    photos = bundled_photos() if folder is None else find_photos(folder, **search)
+    origin = "bundled with scikit-image" if folder is None else f"from {folder.resolve().name}"
+    name = f"{len(photos)} photographs {origin}"
+    return photos, {"name": name, "fingerprint": fingerprint(photos), "synthesised": True}
 
 
 def split_by_scene(photos: Sequence[Photo], *shares: float) -> list[list[Photo]]:

@@ -48,7 +48,9 @@ class Network:
         _check_options(self.name, build, self.options)
         return build(**tuples(self.options))
 
-    def apply(self, variables: Variables, x: jax.Array, train: bool = False, **keywords: Any) -> Any:
+    def apply(
+        self, variables: Variables, x: jax.Array, train: bool = False, **keywords: Any
+    ) -> Any:
         """`Module.apply`, passing `train` only to a module that takes it."""
         return self.module.apply(variables, x, **self._training(train), **keywords)
 

@@ -63,7 +63,9 @@ def convert(
     shapes: Variables,
 ) -> Variables:
     """The variables that `shapes` describes, from tensors under their PyTorch names."""
-    ours = {layout.key(path[1:], options): (path, leaf) for path, leaf in flatten_dict(shapes).items()}
+    ours = {
+        layout.key(path[1:], options): (path, leaf) for path, leaf in flatten_dict(shapes).items()
+    }
     arranged = {
         key: _rearranged(tensor, ours[key][0][-1], ours[key][1].shape) if key in ours else tensor
         for key, tensor in tensors.items()

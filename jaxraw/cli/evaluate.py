@@ -1,0 +1,27 @@
+"""Score a saved model on a config's test data."""
+
+import argparse
+from pathlib import Path
+
+from jaxraw.cli import config_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model/ folder")
+    config_options.add_arguments(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        "--workdir",
+        type=Path,
+        metavar="DIR",
+        help="also write results.json and report.html there",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    config = config_options.read(arguments)
+
+    from jaxraw.experiments.run import evaluate
+
+    evaluate(arguments.model, config, arguments.output)

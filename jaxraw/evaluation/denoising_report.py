@@ -1,0 +1,145 @@
+"""The MSSIDD job's tables and figures."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import numpy as np
+
+from jaxraw.camera import isp
+from jaxraw.camera.calibration import fit_noise
+from jaxraw.camera.noise import LEVELS, Noise
+from jaxraw.data.multi_sensor import MultiSensor, Pairs
+from jaxraw.evaluation import figures
+from jaxraw.evaluation.denoising import Benchmark, Denoiser
+from jaxraw.evaluation.report import Section, pivot
+from jaxraw.evaluation.scoring import Record
+from jaxraw.ops.devices import compiled
+
+# The classic 24-patch chart in 8-bit sRGB, row by row.
+_CHECKER = np.frombuffer(
+    bytes.fromhex(
+        "735244 c29682 627a9d 576c43 8580b1 67bdaa d67e2c 505ba6 c15a63 5e3c6c 9dbc40 e0a32e"
+        "383d96 469449 af363c e7c71f bb5695 0885a1 f3f3f2 c8c8c8 a0a0a0 7a7a79 555555 343434"
+    ),
+    np.uint8,
+).reshape(4, 6, 3)
+_SAMPLED_SCENES, _SHOWN_SCENES = 16, 5
+_render = compiled(isp.render_planes)
+
+
+def _sensor(record: Record) -> str:
+    return record["domain"] + (" (held out)" if record["held_out"] else "")
+
+
+def _system(record: Record) -> str:
+    return record["system"]
+
+
+def tables(scores: Sequence[Record], worst: Sequence[Record]) -> list[Section]:
+    worst_rows = [record | {"domain": "worst sensor", "held_out": False} for record in worst]
+    sections = [
+        Section(
+            "Scores",
+            f"PSNR in dB / SSIM by the {scores[0]['protocol']} protocol, over {scores[0]['images']} "
+            "images per sensor. The blur is each sensor's best Gaussian on these same images.",
+            pivot([*scores, *worst_rows], _sensor, _system, ("psnr", "ssim")),
+        )
+    ]
+    if "psnr_wrapped" in scores[0]:
+        text = (
+            "The authors' code lets raw values above 0.5 wrap round in 8 bits. Only these figures "
+            "are computed as in the paper's Table 1; those above clip instead."
+        )
+        table = pivot(scores, _sensor, _system, ("psnr_wrapped", "ssim_wrapped"))
+        sections.append(Section("Scores with wrapping", text, table))
+    return sections
+
+
+def views(pairs: Pairs, denoise: Denoiser) -> dict[str, np.ndarray]:
+    planes = {"noisy": pairs.noisy, "restored": denoise(pairs.noisy), "clean": pairs.clean}
+    return {name: np.asarray(_render(each, pairs.awb, pairs.ccm)) for name, each in planes.items()}
+
+
+def _most_detailed(pairs: Pairs, count: int) -> np.ndarray:
+    detail = np.abs(np.diff(np.sqrt(np.asarray(pairs.clean)), axis=1)).mean((1, 2, 3))
+    return np.argsort(-detail)[:count]
+
+
+def _noise_section(data: MultiSensor, by_sensor: Sequence[Pairs]) -> Section:
+    isos = np.linspace(*data.iso_range, 40)
+    if data.presets:
+        text = f"At ISO {isos.mean():g}, and against ISO, from the sensors' calibrations."
+        noises = [sensor.curve.at(isos.mean()) for sensor in data.presets]
+    else:
+        text = "Fitted to validation pairs. The files record no ISO, so this averages over all."
+        noises = [fit_noise(np.asarray(p.clean), np.asarray(p.noisy)) for p in by_sensor]
+    signal = np.linspace(0.002, 1, 100)
+
+    def lines(x: np.ndarray, y: Callable[[Noise], jax.Array], noises: Sequence) -> figures.Lines:
+        return {name: (x, y(noise)) for name, noise in zip(data.sensors, noises, strict=True)}
+
+    def snr(noise: Noise) -> jax.Array:
+        return 10 * jax.numpy.log10(signal**2 / noise.variance(signal))
+
+    adu = signal * LEVELS
+    panels = [
+        ("signal (ADU)", "SNR (dB)", lines(adu, snr, noises)),
+        (
+            "signal (ADU)",
+            "variance (ADU²)",
+            lines(adu, lambda n: n.variance(signal) * LEVELS**2, noises),
+        ),
+    ]
+    table: list[Sequence[str]] = []
+    if data.presets:
+        curves = [sensor.curve.at(isos) for sensor in data.presets]
+        panels.append(("ISO", "shot noise", lines(isos, lambda noise: noise[0], curves)))
+        panels.append(("ISO", "read noise", lines(isos, lambda noise: noise[1], curves)))
+        table = [("sensor", "figures"), *((s.name, s.provenance) for s in data.presets)]
+    return Section("Noise of the sensors (figure 4)", text, table, figures.charts(panels))
+
+
+@compiled
+def _checker_steps(awb: jax.Array, ccm: jax.Array) -> list[jax.Array]:
+    unit, none = jax.numpy.ones(()), jax.numpy.eye(3)
+    raw = isp.unprocess(isp.to_unit(_CHECKER), isp.Colour(awb, ccm, unit))
+    steps = ((none, none), (awb, none), (awb, ccm))
+    return [isp.process(raw, isp.Colour(*matrices, unit)) for matrices in steps]
+
+
+def _checker_section(names: Sequence[str], by_sensor: Sequence[Pairs]) -> Section:
+    columns = [_checker_steps(pairs.awb[0], pairs.ccm[0]) for pairs in by_sensor]
+    steps = ("as recorded", "balanced", "corrected")
+    return Section(
+        "A colour checker through each sensor (figure 2)",
+        "As the sensor records it, after white balance, and after colour correction.",
+        png=figures.pictures(dict(zip(steps, zip(*columns, strict=True), strict=True)), names),
+    )
+
+
+def pictures(
+    benchmark: Benchmark, denoise: Denoiser, features: Callable, shown_sensor: str
+) -> list[Section]:
+    names = benchmark.data.sensors
+    by_sensor = [benchmark.examples([index], _SAMPLED_SCENES) for index in range(len(names))]
+    rendered = [views(pairs, denoise) for pairs in by_sensor]
+    shown = names.index(shown_sensor)
+    scenes = _most_detailed(by_sensor[shown], _SHOWN_SCENES)
+    crops = {view: list(images[scenes]) for view, images in rendered[shown].items()}
+    one_scene = {view: [each[view][scenes[0]] for each in rendered] for view in crops}
+    sections = [
+        Section(
+            f"Crops from {shown_sensor}",
+            "Validation images with much detail, through the protocol's renderer.",
+            png=figures.pictures(crops, [""] * len(scenes)),
+        ),
+        Section("One scene through every sensor", png=figures.pictures(one_scene, names)),
+        _noise_section(benchmark.data, by_sensor),
+        _checker_section(names, by_sensor),
+    ]
+    if features(by_sensor[0].noisy) is not None:
+        similarity = benchmark.similarity(features, _SAMPLED_SCENES)
+        text = "The cosine between two sensors' innermost features of one scene, averaged."
+        png = figures.matrix(similarity, names)
+        sections.append(Section("Feature similarity (figure 7)", text, png=png))
+    return sections

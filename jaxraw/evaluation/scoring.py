@@ -1,0 +1,48 @@
+"""The one evaluator: per-image figures over any rows, whatever the batch size."""
+
+import collections
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxraw.data.batches import Row, stack
+from jaxraw.errors import InputError
+
+Key = TypeVar("Key", bound=Hashable)
+Figures = dict[str, np.ndarray]  # by metric, one value per image
+Record = dict[str, Any]
+_BATCH_VALUES = 1 << 20  # large images go fewer at a time
+
+
+def batched(rows: Iterable[Row], batch_size: int) -> Iterator[tuple[Row, int]]:
+    """Batches of one shape, padded with their last row, and how many of their rows count."""
+    for shapes, alike in itertools.groupby(rows, lambda row: [v.shape for v in row.values()]):
+        size = int(np.clip(_BATCH_VALUES // max(map(np.prod, shapes)), 1, batch_size))
+        while chunk := list(itertools.islice(alike, size)):
+            yield stack(chunk + chunk[-1:] * (size - len(chunk))), len(chunk)
+
+
+def collect(
+    measure: Callable[[Row], Mapping[Key, Mapping[str, Any]]], rows: Iterable[Row], batch_size: int
+) -> dict[Key, Figures]:
+    """Joins what `measure` gives for each batch: figures by metric, under keys of its choice."""
+    parts: dict = collections.defaultdict(lambda: collections.defaultdict(list))
+    for batch, count in batched(rows, batch_size):
+        for key, figures in measure(batch).items():
+            for metric, values in jax.device_get(figures).items():
+                parts[key][metric].append(values[:count])
+    return {
+        key: {metric: np.concatenate(values) for metric, values in figures.items()}
+        for key, figures in parts.items()
+    }
+
+
+def summarise(figures: Figures, among: np.ndarray | slice = slice(None)) -> Record:
+    """The mean of each metric over some of the images."""
+    means = {name: float(values[among].mean(dtype=np.float64)) for name, values in figures.items()}
+    if not np.isfinite(list(means.values())).all():
+        raise InputError("the model's output is not finite, so it cannot be scored")
+    return means | {"images": len(figures["psnr"][among])}

@@ -1,0 +1,188 @@
+"""The HDD job: train one demosaicer for several patterns, and score it on each."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from ml_collections import ConfigDict
+
+from jaxraw.camera import isp
+from jaxraw.camera.patterns import FAMILIES
+from jaxraw.camera.presets import preset
+from jaxraw.data import full_colour, hdd, pixelshift
+from jaxraw.data.batches import Feed
+from jaxraw.errors import InputError, unknown
+from jaxraw.evaluation import demosaicing_report as report
+from jaxraw.evaluation.demosaicing import Benchmark, interpolate
+from jaxraw.evaluation.report import Section
+from jaxraw.experiments import job
+from jaxraw.files.raw import read_raw
+from jaxraw.models import registry
+from jaxraw.models.contract import EMBEDDING
+from jaxraw.models.model import Model
+from jaxraw.models.network import Network
+from jaxraw.ops import devices
+from jaxraw.tasks.demosaicing import Demosaicing
+
+_WHERE = {"hdd": hdd.WHERE, "pixelshift": pixelshift.WHERE}
+_SHOWN_PATCHES = 4
+_CPU_MICRO_BATCH = 4_000_000  # parameters times images per core whose activations stay cached
+
+
+def _colour(dng: str) -> tuple[isp.Colour, str]:
+    """How images are rendered, which the data sets do not record, and where that comes from."""
+    if dng:
+        raw = read_raw(Path(dng).expanduser())
+        gains, matrix, origin = raw.white_balance, raw.matrix, f"from {Path(dng).name}"
+    else:
+        light = preset("imx708").lights[-1]
+        gains, matrix = np.insert(light.gains, 1, 1), np.reshape(light.matrix, (3, 3))
+        origin = f"stand-in: the IMX708 at {light.kelvin:g} K"
+    return isp.Colour(*(jnp.float32(part) for part in (np.diag(gains), matrix.T, 1))), origin
+
+
+def _open(config: ConfigDict, colour: isp.Colour) -> full_colour.FullColour:
+    data, isos = config.data, tuple(dict.fromkeys(config.isos))
+    if data.kind not in _WHERE:
+        raise unknown("data.kind", data.kind, _WHERE)
+    photos, path = job.data_paths(config, _WHERE[data.kind])
+    if path is None:
+        return full_colour.from_photos(photos, isos, colour, data.white, data.block, data.stride)
+    if data.kind == "pixelshift":
+        return full_colour.from_pixelshift(path, noisy=any(isos))
+    return full_colour.from_hdd(path, data.subset, isos)
+
+
+def independent_accumulation(config: ConfigDict, rows: int, network: Network) -> int:
+    """`config.accumulation`, or what is fastest where images do not interact."""
+    if config.accumulation or not devices.on_cpu() or "batch_stats" in network.shapes:
+        return config.accumulation or 1
+    cores = job.device_count(config, rows, network)
+    most = cores * max(1, _CPU_MICRO_BATCH // network.parameters)
+    sizes = [size for size in range(1, min(most, rows) + 1) if rows % size == 0]
+    return rows // max(sizes, key=lambda size: (size / -(-size // cores), size))
+
+
+class HddJob(job.Job):
+    title = "Demosaicing Single, Quad and Nona"
+
+    def __init__(self, config: ConfigDict):
+        super().__init__(config)
+        self.families = tuple(dict.fromkeys(config.patterns))
+        for family in self.families:
+            if family not in FAMILIES:
+                raise unknown("pattern", family, FAMILIES)
+        colour, origin = _colour(config.data.dng)
+        self.data = _open(config, colour)
+        noise = [level.describe() for level in self.data.levels]
+        self.description = self.data.description | {"colour": origin, "noise": noise}
+        self.benchmark = Benchmark(self.data, colour, config.evaluation.batch_size)
+
+    def prepare(self) -> tuple[Network, Demosaicing, Feed]:
+        config = self.config
+        network = job.build_network(
+            config,
+            EMBEDDING,
+            patterns=tuple(FAMILIES[family].name for family in self.families),
+            noise_input=self._conditioned,
+            masks=config.maskout > 0,
+        )
+        settings = job.task_settings(config, network)
+        task = Demosaicing(**settings, capture=self.data.capture, maskout=config.maskout)
+        source = self.data.source(self.families, config.data.augment)
+        accumulation = independent_accumulation(config, config.scenes * len(self.families), network)
+        return network, task, job.make_feed(config, source, len(self.families), accumulation)
+
+    @property
+    def _conditioned(self) -> bool:
+        contract = registry.entry(self.config.model.name).contract or EMBEDDING
+        return contract.noise_input or (self.config.noise_input and contract.input == "embedding")
+
+    def provenance(self) -> dict[str, Any]:
+        system = registry.entry(self.config.model.name).title
+        if system == "JDNDM" and self.families != ("single",):
+            system += "-Shuffle"
+        return {
+            "system": system + (" conditioned" if self._conditioned else ""),
+            "noise": self.description["noise"],
+        }
+
+    def validate(self, model: Model) -> tuple[Mapping[str, float], np.ndarray]:
+        system, images = self.benchmark.plain(model.demosaic), self.data.validation
+        most = self.config.evaluation.validation_images
+        records = self.benchmark.score({"": system}, images, self.families, most)
+        psnr = {
+            family: float(np.mean([r["psnr"] for r in records if r["domain"] == family]))
+            for family in self.families
+        }
+        batch = report.examples(self.benchmark, images, self.data.levels[-1], _SHOWN_PATCHES)
+        views = report.views(
+            self.benchmark, batch, {name: (system, name) for name in self.families}
+        )
+        return psnr, rearrange(list(views.values()), "view n h w c -> (view h) (n w) c")
+
+    def _binned_families(self, model: Model) -> list[str]:
+        known = model.contract.knows(FAMILIES["single"])
+        return [family for family in self.families if known and family != "single"]
+
+    def score(self, model: Model) -> job.Findings:
+        name, benchmark, demosaic = job.system_name(model), self.benchmark, model.demosaic
+        if not model.contract.demosaics or model.contract.space != "raw":
+            raise InputError(f"{name} is not a demosaicer of raw mosaics")
+        findings: job.Findings = {"scores": [], "dead_pixels": [], "binning": []}
+
+        def add(
+            study: str, systems: dict, families: Any, subset: str, images: Any, **notes: str
+        ) -> None:
+            records = benchmark.score(systems, images, families) if families else []
+            findings[study] += [r | {"subset": subset, "protocol": "HDD", **notes} for r in records]
+
+        (patches_name, patches), *others = self.data.test.items()
+        subsets = [
+            (patches_name, patches),
+            *(others if self.config.evaluation.whole_images else ()),
+        ]
+        for subset, open_images in subsets:
+            if images := open_images():
+                systems = {
+                    "bilinear": benchmark.plain(interpolate),
+                    name: benchmark.plain(demosaic),
+                }
+                add("scores", systems, self.families, subset, images)
+                binned = {name: benchmark.binned(demosaic)}
+                add("binning", binned, self._binned_families(model), subset, images)
+        for repair in ("interpolated", "masked")[: 1 + model.contract.masks]:
+            dead = {name: benchmark.with_dead_pixels(demosaic, repair == "interpolated")}
+            add("dead_pixels", dead, self.families, patches_name, patches(), repair=repair)
+        return findings
+
+    def tables(self, findings: job.Findings) -> list[Section]:
+        return report.tables(findings)
+
+    def pictures(self, model: Model) -> list[Section]:
+        benchmark, demosaic, level = self.benchmark, model.demosaic, self.data.levels[-1]
+        patches = next(iter(self.data.test.values()))()
+        assert patches is not None
+        batch = report.examples(benchmark, patches, level, _SHOWN_PATCHES)
+        text = f"At {report.noise_name(level.iso)}. Colour: {self.description['colour']}."
+        restored, first = benchmark.plain(demosaic), self.families[0]
+        by_pattern = {
+            f"{family}, {name}": (system, family)
+            for family in self.families
+            for name, system in (("bilinear", benchmark.plain(interpolate)), ("model", restored))
+        }
+        studies = {
+            f"{first}": (restored, first),
+            "dead, unrepaired": (benchmark.with_dead_pixels(interpolate, False), first),
+            "dead, model": (benchmark.with_dead_pixels(demosaic, False), first),
+        } | {f"{f} binned": (benchmark.binned(demosaic), f) for f in self._binned_families(model)}
+        return [
+            report.crops(title, text, report.views(benchmark, batch, systems))
+            for title, systems in (
+                ("Crops by pattern", by_pattern),
+                ("Dead pixels and binning", studies),
+            )
+        ]

@@ -1,0 +1,115 @@
+"""What a kind of experiment provides, and the parts of a config that every kind reads alike."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from jaxraw.data.batches import Feed, Source
+from jaxraw.errors import InputError
+from jaxraw.evaluation.report import Section
+from jaxraw.evaluation.scoring import Record
+from jaxraw.models import registry
+from jaxraw.models.contract import Contract
+from jaxraw.models.model import Model
+from jaxraw.models.network import Network
+from jaxraw.ops import devices
+from jaxraw.tasks import losses
+from jaxraw.tasks.optimiser import Optimiser
+from jaxraw.training.loop import Task
+
+Findings = dict[str, list[Record]]  # `scores`, and any other studies
+
+
+def data_paths(config: ConfigDict, where: str) -> tuple[Path | None, Path | None]:
+    """`data.photos` and `data.path`, of which at most one is set."""
+    photos, path = config.data.photos, config.data.path
+    if photos and path:
+        raise InputError("set data.photos or data.path, not both")
+    if config.data.required and not (photos or path):
+        raise InputError(f"this recipe needs its data: pass --config.data.path=DIR. {where}")
+    return Path(photos).expanduser() if photos else None, Path(path).expanduser() if path else None
+
+
+def build_network(config: ConfigDict, usual: Contract, **changes: Any) -> Network:
+    """`config.model`, under its own contract or else the job's `usual` one, with `changes`."""
+    options = config.model.to_dict()
+    name, size = options.pop("name"), options.pop("size")
+    entry = registry.entry(name)
+    contract = entry.contract or usual
+    if contract.demosaics != usual.demosaics:
+        kind = "a demosaicer" if contract.demosaics else "a denoiser"
+        raise InputError(f"{name} is {kind}, which the {config.job} job cannot train")
+    if changes.get("noise_input") and not contract.noise_input:
+        changes["channels"] = contract.channels + 1
+    options = (dict(entry.small) if size == "small" else {}) | options
+    return Network(name, options, dataclasses.replace(contract, **changes))
+
+
+def task_settings(config: ConfigDict, network: Network) -> dict[str, Any]:
+    """The arguments of `Supervised`."""
+    losses.check(config.losses.to_dict())
+    return {
+        "network": network,
+        "optimiser": Optimiser(config.steps, **config.optimiser.to_dict()),
+        "losses": config.losses.to_dict(),
+        "bfloat16": config.precision == "mixed"
+        or (config.precision == "auto" and not devices.on_cpu()),
+        "remat": config.remat,
+        "average": config.average,
+    }
+
+
+def device_count(config: ConfigDict, rows: int, network: Network) -> int:
+    """How many devices share a micro-batch of `rows` images."""
+    if config.devices > jax.device_count():
+        raise InputError(f"devices is {config.devices}, but JAX has {jax.device_count()}")
+    if jax.process_count() > 1:
+        return jax.device_count()
+    return config.devices or devices.worth_using(rows, network.parameters, jax.device_count())
+
+
+def make_feed(config: ConfigDict, source: Source, variants: int, accumulation: int) -> Feed:
+    if (rows := config.scenes * variants) % accumulation:
+        raise InputError(f"accumulation ({accumulation}) must divide the {rows} images of a step")
+    return Feed(source, config.scenes, variants, accumulation, config.seed)
+
+
+class Job(abc.ABC):
+    """Opening a job opens its data. Scoring a saved model needs no more than that."""
+
+    title: ClassVar[str]
+    description: dict[str, Any]  # of the data
+
+    def __init__(self, config: ConfigDict):
+        self.config = config
+
+    @abc.abstractmethod
+    def prepare(self) -> tuple[Network, Task, Feed]: ...
+
+    @abc.abstractmethod
+    def provenance(self) -> dict[str, Any]:
+        """What the trained model records of this job, with its `system` name."""
+
+    @abc.abstractmethod
+    def validate(self, model: Model) -> tuple[Mapping[str, float], np.ndarray]:
+        """PSNR by domain, and a picture."""
+
+    @abc.abstractmethod
+    def score(self, model: Model) -> Findings: ...
+
+    @abc.abstractmethod
+    def tables(self, findings: Findings) -> list[Section]:
+        """The first is also printed."""
+
+    @abc.abstractmethod
+    def pictures(self, model: Model) -> list[Section]: ...
+
+
+def system_name(model: Model) -> str:
+    return model.provenance.get("system") or registry.entry(model.network.name).title

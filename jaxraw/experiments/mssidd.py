@@ -1,0 +1,125 @@
+"""The MSSIDD job: train a denoiser on some sensors, and score it on all."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from einops import rearrange
+from ml_collections import ConfigDict
+
+from jaxraw.camera.presets import preset
+from jaxraw.data import mssidd, multi_sensor
+from jaxraw.data.batches import Feed
+from jaxraw.errors import InputError, unknown
+from jaxraw.evaluation import denoising_report
+from jaxraw.evaluation.denoising import SETTINGS, Benchmark
+from jaxraw.evaluation.report import Section
+from jaxraw.experiments import job
+from jaxraw.models import registry
+from jaxraw.models.contract import PLANES
+from jaxraw.models.model import Model
+from jaxraw.models.network import Network
+from jaxraw.tasks.denoising import Denoising
+
+_SSIM_WINDOW = 11
+
+
+def _open(config: ConfigDict) -> multi_sensor.MultiSensor:
+    photos, path = job.data_paths(config, mssidd.WHERE)
+    if path is not None:
+        return multi_sensor.from_data_set(path, config.data.crop)
+    if config.evaluation.crop < _SSIM_WINDOW:
+        raise InputError(f"evaluation.crop must be at least {_SSIM_WINDOW}, SSIM's window")
+    if config.data.iso_range[0] > config.data.iso_range[1]:
+        raise InputError("data.iso_range must give its lower end first")
+    return multi_sensor.from_photos(
+        photos,
+        [preset(name) for name in dict.fromkeys(config.data.sensors)],
+        config.data.iso_range,
+        config.data.crop,
+        config.evaluation.crop,
+        config.evaluation.scenes,
+    )
+
+
+class MssiddJob(job.Job):
+    title = "Multi-sensor denoising"
+
+    def __init__(self, config: ConfigDict):
+        super().__init__(config)
+        if config.setting not in SETTINGS:
+            raise unknown("setting", config.setting, SETTINGS)
+        self.data = _open(config)
+        self.description = self.data.description
+        self.benchmark = Benchmark(self.data, config.setting, config.evaluation.batch_size)
+        terms = config.consistency.to_dict()
+        self.consistency = terms if terms.pop("enabled") else dict.fromkeys(terms, 0.0)
+
+    @property
+    def seen(self) -> list[int]:
+        """The sensors that training and validation use."""
+        names, held_out = self.data.sensors, self.config.held_out
+        held_out = {str(number): name for number, name in enumerate(names, 1)}.get(
+            held_out, held_out
+        )
+        if held_out and held_out not in names:
+            raise unknown("held-out sensor", held_out, names)
+        if names == (held_out,):
+            raise InputError(f"{held_out} is the only sensor, so it cannot be held out")
+        return [index for index, name in enumerate(names) if name != held_out]
+
+    def prepare(self) -> tuple[Network, Denoising, Feed]:
+        config, accumulation = self.config, self.config.accumulation or 1
+        whole, least = config.scenes % accumulation == 0, 2 if self.consistency["inter"] else 1
+        if any(self.consistency.values()) and (not whole or config.scenes < least * accumulation):
+            raise InputError(
+                f"sensor consistency needs {least} or more whole scenes in each micro-batch, but "
+                f"scenes is {config.scenes} and accumulation is {accumulation}"
+            )
+        network = job.build_network(config, PLANES)
+        task = Denoising(
+            **job.task_settings(config, network),
+            **self.consistency,
+            data=self.data,
+            sensors=len(self.seen),
+            through_isp=config.setting == "raw2rgb",
+        )
+        source = self.data.train(self.seen)
+        return network, task, job.make_feed(config, source, len(self.seen), accumulation)
+
+    def provenance(self) -> dict[str, Any]:
+        prefix = "MS-" if any(self.consistency.values()) else ""
+        return {
+            "system": prefix + registry.entry(self.config.model.name).title,
+            "sensors": [self.data.sensors[index] for index in self.seen],
+            "setting": self.config.setting,
+        }
+
+    def validate(self, model: Model) -> tuple[Mapping[str, float], np.ndarray]:
+        psnr = self.benchmark.validate(model, self.seen, self.config.evaluation.validation_images)
+        views = denoising_report.views(self.benchmark.examples(self.seen, 1), model)
+        return psnr, rearrange(list(views.values()), "view n h w c -> (view h) (n w) c")
+
+    def _held_out(self, model: Model) -> list[str]:
+        """From the model's own record, so that no config can pass a seen sensor off as unseen."""
+        trained_on = model.provenance.get("sensors", self.data.sensors)
+        return [name for name in self.data.sensors if name not in trained_on]
+
+    def score(self, model: Model) -> job.Findings:
+        if model.contract != PLANES:
+            raise InputError(f"{job.system_name(model)} is not a denoiser of raw BGGR planes")
+        scores = self.benchmark.score(job.system_name(model), model, self._held_out(model))
+        worst = [
+            min(
+                (record for record in scores if record["system"] == system), key=lambda r: r["psnr"]
+            )
+            for system in dict.fromkeys(record["system"] for record in scores)
+        ]
+        return {"scores": scores, "worst_sensor": worst}
+
+    def tables(self, findings: job.Findings) -> list[Section]:
+        return denoising_report.tables(findings["scores"], findings["worst_sensor"])
+
+    def pictures(self, model: Model) -> list[Section]:
+        shown = (self._held_out(model) or self.data.sensors)[0]
+        return denoising_report.pictures(self.benchmark, model, model.innermost_features, shown)

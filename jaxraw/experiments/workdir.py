@@ -1,0 +1,69 @@
+"""A work directory belongs to one experiment, and to one process at a time."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+from ml_collections import ConfigDict
+
+from jaxraw import storage
+from jaxraw.errors import InputError
+from jaxraw.experiments.config import flatten
+from jaxraw.training import checkpoints
+
+FORMAT = 1
+_RECORD = "run.json"
+OUTPUTS = ("results.json", "report.html", "model", "stages", "tensorboard", checkpoints.FOLDER)
+# These cannot change the result. Data may move, as its fingerprint is compared instead.
+_FREE = {
+    *("checkpoint_every", "log_every", "devices", "remat", "evaluation.batch_size"),
+    *("data.photos", "data.path", "data.dng", "data.required"),
+}
+_FREE_UNLESS_SELECTING = {"validate_every", "evaluation.validation_images"}
+
+
+def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    free = _FREE | (_FREE_UNLESS_SELECTING if now["keep"] == "last" else set())
+    return [
+        f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
+        for key in sorted((before.keys() | now.keys()) - free)
+        if before.get(key) != now.get(key)
+    ]
+
+
+def _claim(folder: Path, config: ConfigDict, fingerprint: str) -> None:
+    try:
+        settings = json.loads(json.dumps(dict(flatten(config))))
+    except TypeError as error:
+        raise InputError(f"a config may hold only numbers, text and lists: {error}") from error
+    settings["the data's fingerprint"] = fingerprint
+    if not (folder / _RECORD).exists():
+        for name in OUTPUTS:
+            storage.refuse_existing(folder / name)
+    elif checkpoints.exist(folder) or (folder / "model").exists():
+        record = storage.read_json(folder / _RECORD)
+        storage.check_format(folder / _RECORD, record.get("format"), FORMAT)
+        if differences := _differences(record["settings"], settings):
+            raise InputError(
+                f"{folder} holds another experiment: {'; '.join(differences)}. Use a new --workdir"
+            )
+    storage.write_json(folder / _RECORD, {"format": FORMAT, "settings": settings}, overwrite=True)
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, config: ConfigDict, fingerprint: str) -> Iterator[None]:
+    """Refuses a folder that is in use, holds other files under our names, or another run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"another run is using {folder}") from error
+    try:
+        _claim(folder, config, fingerprint)
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,41 @@
+"""MSSIDD's intra- and inter-image consistency (equations 6 and 7).
+
+Both compare D = V - U, the change that a stage makes, between images. The paper states no norm,
+and its prefactors multiply where a mean divides: this takes the mean absolute difference over
+elements, pairs and stages.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+
+def _mean_distance(changes: jax.Array, paired: jax.Array) -> jax.Array:
+    """The mean of |D_i - D_j| over the pairs of rows that the symmetric `paired` marks.
+
+    As |a - b| = sign(a - b) (a - b), the sum over pairs is linear in D, with the summed signs as
+    coefficients. Value and gradient are the same, and no array holds every pair.
+    """
+    changes = changes.reshape(len(changes), -1)
+    fixed = jax.lax.stop_gradient(changes)
+    signs = sum(
+        marks[:, None] * jnp.sign(fixed - row) for marks, row in zip(paired, fixed, strict=True)
+    )
+    return 2 * jnp.sum(jnp.mean(signs * changes, axis=1)) / jnp.maximum(paired.sum(), 1)
+
+
+def consistency_losses(
+    stages: Sequence[tuple[jax.Array, jax.Array]],
+    scene: jax.Array,
+    sensor: jax.Array,
+    valid: jax.Array,
+) -> dict[str, jax.Array]:
+    """`intra` pairs two sensors' images of one scene, and `inter` those of two scenes."""
+    comparable = (sensor[:, None] != sensor) & valid[:, None] & valid
+    same_scene = scene[:, None] == scene
+    pairings = {"intra": comparable & same_scene, "inter": comparable & ~same_scene}
+    return {
+        name: jnp.stack([_mean_distance(v - u, paired) for u, v in stages]).mean()
+        for name, paired in pairings.items()
+    }

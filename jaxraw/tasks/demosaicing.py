@@ -1,0 +1,47 @@
+"""Joint demosaicing and denoising, with mosaic maskout (HDD, sections 5 and 6)."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxraw.camera.defects import maskout
+from jaxraw.camera.mosaics import Mosaics
+from jaxraw.tasks import losses
+from jaxraw.tasks.supervised import Batch, Groups, Metrics, Supervised
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Demosaicing(Supervised):
+    capture: Callable[[Batch, jax.Array], tuple[Mosaics, jax.Array]]  # and the clean images
+    maskout: float = 0.0  # the largest share of pixels hidden
+
+    def compared(self, rgb: jax.Array, mosaics: Mosaics) -> jax.Array:
+        """Linear RGB on the scale that the loss is taken on: here the network's own."""
+        black, white = self.network.contract.range
+        return black + (white - black) * rgb
+
+    def objective(
+        self, groups: Groups, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[Metrics, Groups]:
+        capture_key, mask_key = jax.random.split(key)
+        mosaics, clean = self.capture(batch, capture_key)
+
+        def hide(scene: jax.Array, variant: jax.Array) -> jax.Array:
+            own_key = jax.random.fold_in(jax.random.fold_in(mask_key, scene), variant)
+            return maskout(own_key, clean.shape[1:3], self.maskout)
+
+        if self.maskout:
+            hidden = jax.vmap(hide)(batch["scene"], batch["variant"])
+            mosaics = mosaics._replace(dead=mosaics.dead | hidden)
+        changed = {}
+
+        def network(x: jax.Array, **keywords: Any) -> jax.Array:
+            x = jax.lax.optimization_barrier(x)
+            output, changed["model"] = self.run_network(groups["model"], x, key, **keywords)
+            return output
+
+        restored = self.network.contract.demosaic(network, mosaics)
+        prediction, target = self.compared(restored, mosaics), self.compared(clean, mosaics)
+        return {"loss": losses.weighted(self.losses, prediction, target, batch["valid"])}, changed

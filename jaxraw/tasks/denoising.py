@@ -1,0 +1,82 @@
+"""Denoising with sensor consistency (MSSIDD, equation 9)."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxraw.camera.isp import render_planes
+from jaxraw.data.multi_sensor import MultiSensor
+from jaxraw.errors import InputError
+from jaxraw.models.layers import STAGES
+from jaxraw.models.network import Variables
+from jaxraw.models.sensor_classifier import SensorClassifier
+from jaxraw.ops import mode
+from jaxraw.ops.reversal import reversal_strength, reverse_gradient
+from jaxraw.tasks import losses
+from jaxraw.tasks.consistency import consistency_losses
+from jaxraw.tasks.supervised import Batch, Groups, Metrics, Supervised
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Denoising(Supervised):
+    data: MultiSensor
+    sensors: int  # how many are trained on
+    through_isp: bool = False  # Raw2RGB
+    intra: float = 0.0
+    inter: float = 0.0
+    adversarial: float = 0.0
+
+    def _stages(self, changed: Variables) -> tuple[tuple[jax.Array, jax.Array], ...]:
+        if STAGES not in changed:
+            raise InputError(
+                f"{self.network.name} marks no stages for sensor consistency: call "
+                "jaxraw.mark_stage in it, or set consistency.enabled=False"
+            )
+        return changed[STAGES]["pairs"]
+
+    def init_groups(self, key: jax.Array) -> Groups:
+        groups = super().init_groups(key)
+        if self.adversarial:
+            with mode.using(plain=True):
+                run = functools.partial(self.network.apply, mutable=STAGES)
+                _, changed = jax.eval_shape(
+                    run, groups["model"], self.network.contract.example(96)[0]
+                )
+                features = jnp.zeros(self._stages(changed)[0][1].shape)
+                classifier = SensorClassifier(self.sensors)
+                groups["classifier"] = dict(classifier.init(jax.random.fold_in(key, 1), features))
+        return groups
+
+    def objective(
+        self, groups: Groups, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[Metrics, Groups]:
+        noisy, target, awb, ccm = jax.lax.optimization_barrier(self.data.pairs(batch, key))
+        restored, model_changes = self.run_network(groups["model"], noisy, key)
+        if self.through_isp:
+            restored, target = (render_planes(planes, awb, ccm) for planes in (restored, target))
+        valid, sensor = batch["valid"], batch["variant"]
+        metrics = {"reconstruction": losses.weighted(self.losses, restored, target, valid)}
+        changed = {"model": model_changes}
+        weights = {"reconstruction": 1.0}
+        if self.intra or self.inter:
+            metrics |= consistency_losses(
+                self._stages(model_changes), batch["scene"], sensor, valid
+            )
+            weights |= {"intra": self.intra, "inter": self.inter}
+        if self.adversarial:
+            features = self._stages(model_changes)[0][1]
+            logits, changed["classifier"] = SensorClassifier(self.sensors).apply(
+                groups["classifier"],
+                reverse_gradient(features, reversal_strength(progress)),
+                train=True,
+                mutable="batch_stats",
+            )
+            entropy = optax.softmax_cross_entropy_with_integer_labels(logits, sensor)
+            metrics["adversarial"] = losses.masked_mean(entropy, valid)
+            metrics["sensor_accuracy"] = losses.masked_mean(logits.argmax(-1) == sensor, valid)
+            weights["adversarial"] = self.adversarial
+        metrics["loss"] = jnp.stack([w * metrics[name] for name, w in weights.items()]).sum()
+        return metrics, changed

@@ -1,0 +1,55 @@
+"""The optimiser and its schedule."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import optax
+
+from jaxraw.errors import unknown
+
+_MUON_CHANNELS = 8  # thinner kernels, such as the first and last, are left to Adam
+
+
+def _as_matrices(params: Any) -> Any:
+    flattened = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
+    return jax.tree.map(
+        lambda p: flattened if p.ndim == 4 and min(p.shape[2:]) >= _MUON_CHANNELS else None, params
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Optimiser:
+    """The rate rises over the `warmup` share of the steps, then follows a cosine to `final_rate`."""
+
+    steps: int
+    name: str
+    rate: float
+    final_rate: float
+    warmup: float
+    betas: tuple[float, float]
+    weight_decay: float
+    clip: float  # the largest gradient norm; 0 for none
+
+    def schedule(self) -> optax.Schedule:
+        rising = min(int(self.warmup * self.steps), self.steps - 1)
+        return optax.warmup_cosine_decay_schedule(
+            self.rate / (rising + 1), self.rate, rising, self.steps, self.final_rate
+        )
+
+    def build(self) -> optax.GradientTransformation:
+        first, second = self.betas
+        if self.name == "adamw":
+            update = optax.adamw(self.schedule(), first, second, weight_decay=self.weight_decay)
+        elif self.name == "muon":
+            update = optax.contrib.muon(
+                self.schedule(),
+                adam_b1=first,
+                adam_b2=second,
+                weight_decay=self.weight_decay,
+                muon_weight_dimension_numbers=_as_matrices,
+                consistent_rms=0.2,
+            )
+        else:
+            raise unknown("optimiser", self.name, ("adamw", "muon"))
+        return optax.chain(optax.clip_by_global_norm(self.clip), update) if self.clip else update

@@ -1,0 +1,125 @@
+"""What all tasks with one objective share: their state, accumulation, precision and averaging."""
+
+import abc
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxraw.models.layers import STAGES
+from jaxraw.models.network import Network, Variables
+from jaxraw.ops import mode
+from jaxraw.tasks.optimiser import Optimiser
+
+Batch = dict[str, jax.Array]
+Metrics = dict[str, jax.Array]
+Groups = dict[str, Variables]  # "model", and any networks that only training uses
+
+
+class State(NamedTuple):
+    step: jax.Array
+    params: Groups
+    statistics: Groups  # every other collection, such as batch statistics
+    optimiser: optax.OptState
+    average: Variables | None  # of the model's parameters
+
+
+def _ignoring_padding(valid: jax.Array) -> contextlib.AbstractContextManager:
+    """Keeps padding rows out of the statistics of every BatchNorm, users' own included."""
+
+    def intercept(call: Callable, args: tuple, keywords: dict, context: Any) -> Any:
+        is_norm = isinstance(context.module, nn.BatchNorm) and context.method_name == "__call__"
+        if is_norm and args and len(args[0]) == len(valid):
+            rows = valid.reshape(-1, *[1] * (args[0].ndim - 1))
+            keywords = {"mask": jnp.broadcast_to(rows, args[0].shape)} | keywords
+        return call(*args, **keywords)
+
+    return nn.intercept_methods(intercept)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Supervised(abc.ABC):
+    network: Network
+    optimiser: Optimiser
+    losses: Mapping[str, float]
+    bfloat16: bool = False
+    remat: bool = False
+    average: float = 0.0  # decay of the weights' moving average; 0 for none
+
+    @abc.abstractmethod
+    def objective(
+        self, groups: Groups, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[Metrics, Groups]:
+        """One micro-batch's figures, of which `loss` is minimised, and its changed collections."""
+
+    def init_groups(self, key: jax.Array) -> Groups:
+        return {"model": self.network.init(key)}
+
+    def run_network(
+        self, variables: Variables, x: jax.Array, key: jax.Array, **keywords: Any
+    ) -> tuple[jax.Array, Variables]:
+        """The model in training mode: its output, and the collections that it changed."""
+        mutable = [STAGES, *(name for name in variables if name != "params")]
+        rngs = {"dropout": jax.random.split(key)[1]}
+        return self.network.apply(variables, x, True, mutable=mutable, rngs=rngs, **keywords)
+
+    def init(self, key: jax.Array) -> State:
+        statistics = self.init_groups(key)
+        params = {name: variables.pop("params") for name, variables in statistics.items()}
+        average = params["model"] if self.average else None
+        return State(jnp.int32(0), params, statistics, self.optimiser.build().init(params), average)
+
+    def weights(self, state: State) -> Variables:
+        """What is validated and saved."""
+        params = state.params["model"] if state.average is None else state.average
+        return {"params": params, **state.statistics["model"]}
+
+    def _loss(
+        self, params: Groups, state: State, batch: Batch, key: jax.Array
+    ) -> tuple[jax.Array, tuple[Metrics, Groups]]:
+        groups = {name: {"params": params[name], **state.statistics[name]} for name in params}
+        with (
+            mode.using(bfloat16=self.bfloat16, remat=self.remat),
+            _ignoring_padding(batch["valid"]),
+        ):
+            metrics, changed = self.objective(groups, batch, key, state.step / self.optimiser.steps)
+        statistics = {
+            name: {collection: changed[name][collection] for collection in kept}
+            for name, kept in state.statistics.items()
+        }
+        return metrics["loss"], (metrics, statistics)
+
+    def _gradients(
+        self, state: State, batch: Batch, key: jax.Array
+    ) -> tuple[Groups, Metrics, Groups]:
+        """Means over the micro-batches. They share `key`: draws differ by their rows' scenes."""
+
+        def accumulate(carry: tuple[Groups, Groups], micro: Batch) -> tuple[tuple, Metrics]:
+            total, statistics = carry
+            gradients, (metrics, statistics) = jax.grad(self._loss, has_aux=True)(
+                state.params, state._replace(statistics=statistics), micro, key
+            )
+            return (optax.tree.add(total, gradients), statistics), metrics
+
+        start, count = (optax.tree.zeros_like(state.params), state.statistics), len(batch["valid"])
+        if count == 1:
+            (total, statistics), metrics = accumulate(start, jax.tree.map(lambda x: x[0], batch))
+        else:
+            (total, statistics), metrics = jax.lax.scan(accumulate, start, batch)
+        return optax.tree.scale(1 / count, total), jax.tree.map(jnp.mean, metrics), statistics
+
+    def step(self, state: State, batch: Batch, key: jax.Array) -> tuple[State, Metrics]:
+        gradients, metrics, statistics = self._gradients(state, batch, key)
+        updates, optimiser = self.optimiser.build().update(gradients, state.optimiser, state.params)
+        params = optax.apply_updates(state.params, updates)
+        average = state.average
+        if average is not None:  # it starts short, so that the random start is soon forgotten
+            decay = jnp.minimum(self.average, (1 + state.step) / (10 + state.step))
+            average = optax.incremental_update(params["model"], average, 1 - decay)
+        metrics["learning_rate"] = jnp.asarray(self.optimiser.schedule()(state.step))
+        return State(state.step + 1, params, statistics, optimiser, average), metrics

@@ -1,0 +1,64 @@
+"""What a run shows as it goes: a progress bar, TensorBoard logs, and the curves for the report."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from rich import progress
+from rich.console import Console
+from tensorboardX import SummaryWriter
+
+History = dict[str, list[list[float]]]  # by name, [step, value] pairs
+_log = logging.getLogger(__name__)
+
+
+class Monitor:
+    def __init__(self, workdir: Path, start: int, steps: int, history: History):
+        self.history = history
+        self._steps = steps
+        self._pending: list[Mapping[str, float]] = []
+        self._writer = SummaryWriter(str(workdir / "tensorboard"), purge_step=start + 1)
+        console = Console(stderr=True)
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.description}"),
+            progress.TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("compiling", total=steps, completed=start)
+        self._bar.start()
+
+    def stepped(self, step: int, metrics: Mapping[str, float]) -> None:
+        self._pending.append(metrics)
+        speed = self._bar.tasks[0].speed or 0
+        text = f"loss {metrics['loss']:.4g}  lr {metrics['learning_rate']:.1e}  {speed:.1f} steps/s"
+        self._bar.update(self._task, completed=step, description=text)
+
+    def _record(self, step: int, name: str, value: float) -> None:
+        self.history.setdefault(name, []).append([step, value])
+        self._writer.add_scalar(name, value, step)
+
+    def flush(self, step: int) -> None:
+        """Logs the means of the steps since the last call."""
+        for name in self._pending[0] if self._pending else ():
+            self._record(step, f"train/{name}", float(np.mean([m[name] for m in self._pending])))
+        self._pending.clear()
+        self._writer.flush()
+
+    def validated(self, step: int, psnr: Mapping[str, float], picture: np.ndarray) -> None:
+        for domain, value in psnr.items():
+            self._record(step, f"validation/{domain}", value)
+        self._writer.add_image("validation", np.clip(picture, 0, 1), step, dataformats="HWC")
+        task = self._bar.tasks[0]
+        left = f", {task.time_remaining / 60:.1f} min left" if task.time_remaining else ""
+        mean = np.mean(list(psnr.values()))
+        _log.info(f"step {step}/{self._steps}: {task.description}{left}; validation {mean:.2f} dB")
+
+    def close(self) -> None:
+        self._bar.stop()
+        self._writer.close()
