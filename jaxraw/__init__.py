@@ -19,6 +19,7 @@ _HOMES = {
     "read_raw": "jaxraw.files.raw",
     "register_loss": "jaxraw.tasks.losses",
     "register_model": "jaxraw.models.registry",
+    "restore": "jaxraw.inference.mosaics",
     "save": "jaxraw.models.saving",
     "train": "jaxraw.experiments.run",
 }

@@ -15,9 +15,13 @@ def same_colour_mean(
     values: jax.Array, indicators: jax.Array, taps: Sequence[float] | jax.Array
 ) -> jax.Array:
     """(N, H, W, 3): each colour's samples in (N, H, W) `values`, averaged under a window."""
-    both = jnp.concatenate([values[..., None] * indicators, indicators], -1)
-    total, weight = jnp.split(separable(both, taps, "constant"), 2, axis=-1)
-    return total / jnp.maximum(weight, 1e-12)
+
+    def blurred(plane: jax.Array) -> jax.Array:
+        return separable(plane[..., None], taps, "constant")[..., 0]
+
+    # Colour by colour, as rows of one plane vectorise and three channels do not.
+    known = jnp.unstack(indicators, axis=-1)
+    return jnp.stack([blurred(values * k) / jnp.maximum(blurred(k), 1e-12) for k in known], -1)
 
 
 def _along(planes: jax.Array, known: jax.Array, axis: int) -> tuple[jax.Array, jax.Array]:

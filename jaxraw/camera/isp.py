@@ -24,12 +24,12 @@ class Colour(NamedTuple):
     gain: jax.Array  # (...), digital gain
 
 
-def _transform(image: jax.Array, matrix: jax.Array) -> jax.Array:
-    # Elementwise, so it is exact float32 on every device, and faster than a 3x3 product.
-    return sum(image[..., [row]] * matrix[..., None, None, row, :] for row in range(3))
+def transform(image: jax.Array, matrix: jax.Array) -> jax.Array:
+    """`image @ matrix`, elementwise: exact float32 on every device, and faster than a product."""
+    return sum(image[..., row, None] * matrix[..., None, None, row, :] for row in range(3))
 
 
-def _inverse(matrix: jax.Array) -> jax.Array:
+def invert(matrix: jax.Array) -> jax.Array:
     first, second, third = (matrix[..., row, :] for row in range(3))
     columns = [jnp.cross(second, third), jnp.cross(third, first), jnp.cross(first, second)]
     return jnp.stack(columns, -1) / jnp.sum(first * columns[0], -1)[..., None, None]
@@ -61,6 +61,15 @@ def inverse_gamma(y: jax.Array) -> jax.Array:
     return jnp.maximum(y, 1e-8) ** GAMMA
 
 
+def soft_gamma(x: jax.Array, knee: ArrayLike) -> jax.Array:
+    """Gamma that is nearly linear within `knee` of black and odd about it, so noise survives."""
+    return jnp.sign(x) * ((jnp.abs(x) + knee) ** (1 / GAMMA) - knee ** (1 / GAMMA))
+
+
+def inverse_soft_gamma(y: jax.Array, knee: ArrayLike) -> jax.Array:
+    return jnp.sign(y) * ((jnp.abs(y) + knee ** (1 / GAMMA)) ** GAMMA - knee)
+
+
 def remove_gains(balanced: jax.Array, colour: Colour) -> jax.Array:
     """Undoes white balance and digital gain, except near white, so that highlights stay clipped."""
     gains = jnp.diagonal(colour.awb, axis1=-2, axis2=-1) * jnp.asarray(colour.gain)[..., None]
@@ -73,7 +82,7 @@ def remove_gains(balanced: jax.Array, colour: Colour) -> jax.Array:
 def unprocess(srgb: jax.Array, colour: Colour) -> jax.Array:
     """(..., H, W, 3) sRGB on [0, 1] to linear camera RGB on [0, 1]."""
     chex.assert_axis_dimension(srgb, -1, 3)
-    balanced = _transform(inverse_gamma(inverse_tone_map(srgb)), _inverse(colour.ccm))
+    balanced = transform(inverse_gamma(inverse_tone_map(srgb)), invert(colour.ccm))
     return jnp.clip(remove_gains(balanced, colour), 0.0, 1.0)
 
 
@@ -81,7 +90,7 @@ def to_linear_srgb(camera: jax.Array, colour: Colour) -> jax.Array:
     """Digital gain, white balance and colour correction of (..., H, W, 3) camera RGB."""
     chex.assert_axis_dimension(camera, -1, 3)
     amplified = camera * jnp.asarray(colour.gain)[..., None, None, None]
-    return _transform(_transform(amplified, colour.awb), colour.ccm)
+    return transform(transform(amplified, colour.awb), colour.ccm)
 
 
 def process(camera: jax.Array, colour: Colour) -> jax.Array:

@@ -14,7 +14,7 @@ from typing import NoReturn
 from jaxraw.cli.config_options import gather_changes
 from jaxraw.errors import InputError
 
-COMMANDS: tuple[str, ...] = ("train", "evaluate", "synthesize", "info")
+COMMANDS: tuple[str, ...] = ("restore", "info", "train", "evaluate", "synthesize")
 INTERRUPTED = 130
 
 

@@ -24,12 +24,10 @@ from jaxraw.models import registry
 from jaxraw.models.contract import EMBEDDING
 from jaxraw.models.model import Model
 from jaxraw.models.network import Network
-from jaxraw.ops import devices
 from jaxraw.tasks.demosaicing import Demosaicing
 
 _WHERE = {"hdd": hdd.WHERE, "pixelshift": pixelshift.WHERE}
 _SHOWN_PATCHES = 4
-_CPU_MICRO_BATCH = 4_000_000  # parameters times images per core whose activations stay cached
 
 
 def _colour(dng: str) -> tuple[isp.Colour, str]:
@@ -54,16 +52,6 @@ def _open(config: ConfigDict, colour: isp.Colour) -> full_colour.FullColour:
     if data.kind == "pixelshift":
         return full_colour.from_pixelshift(path, noisy=any(isos))
     return full_colour.from_hdd(path, data.subset, isos)
-
-
-def independent_accumulation(config: ConfigDict, rows: int, network: Network) -> int:
-    """`config.accumulation`, or what is fastest where images do not interact."""
-    if config.accumulation or not devices.on_cpu() or "batch_stats" in network.shapes:
-        return config.accumulation or 1
-    cores = job.device_count(config, rows, network)
-    most = cores * max(1, _CPU_MICRO_BATCH // network.parameters)
-    sizes = [size for size in range(1, min(most, rows) + 1) if rows % size == 0]
-    return rows // max(sizes, key=lambda size: (size / -(-size // cores), size))
 
 
 class HddJob(job.Job):
@@ -93,7 +81,7 @@ class HddJob(job.Job):
         settings = job.task_settings(config, network)
         task = Demosaicing(**settings, capture=self.data.capture, maskout=config.maskout)
         source = self.data.source(self.families, config.data.augment)
-        accumulation = independent_accumulation(config, config.scenes * len(self.families), network)
+        accumulation = job.independent_accumulation(config, config.scenes * len(self.families), network)
         return network, task, job.make_feed(config, source, len(self.families), accumulation)
 
     @property

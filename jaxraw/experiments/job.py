@@ -24,6 +24,7 @@ from jaxraw.tasks.optimiser import Optimiser
 from jaxraw.training.loop import Task
 
 Findings = dict[str, list[Record]]  # `scores`, and any other studies
+_CPU_MICRO_BATCH = 4_000_000  # parameters times images per core whose activations stay cached
 
 
 def data_paths(config: ConfigDict, where: str) -> tuple[Path | None, Path | None]:
@@ -72,6 +73,16 @@ def device_count(config: ConfigDict, rows: int, network: Network) -> int:
     if jax.process_count() > 1:
         return jax.device_count()
     return config.devices or devices.worth_using(rows, network.parameters, jax.device_count())
+
+
+def independent_accumulation(config: ConfigDict, rows: int, network: Network) -> int:
+    """`config.accumulation`, or what is fastest where images do not interact."""
+    if config.accumulation or not devices.on_cpu() or "batch_stats" in network.shapes:
+        return config.accumulation or 1
+    cores = device_count(config, rows, network)
+    most = cores * max(1, _CPU_MICRO_BATCH // network.parameters)
+    sizes = [size for size in range(1, min(most, rows) + 1) if rows % size == 0]
+    return rows // max(sizes, key=lambda size: (size / -(-size // cores), size))
 
 
 def make_feed(config: ConfigDict, source: Source, variants: int, accumulation: int) -> Feed:

@@ -15,6 +15,7 @@ from jaxraw.errors import InputError
 from jaxraw.experiments import config as configs
 from jaxraw.experiments import results as outputs
 from jaxraw.experiments import workdir as workdirs
+from jaxraw.experiments.default_model import DefaultModelJob
 from jaxraw.experiments.hdd import HddJob
 from jaxraw.experiments.job import Findings, Job, device_count
 from jaxraw.experiments.mssidd import MssiddJob
@@ -25,7 +26,7 @@ from jaxraw.training import loop
 from jaxraw.training.monitor import History
 
 _log = logging.getLogger(__name__)
-_JOBS: dict[str, type[Job]] = {"mssidd": MssiddJob, "hdd": HddJob}
+_JOBS: dict[str, type[Job]] = {"mssidd": MssiddJob, "hdd": HddJob, "default_model": DefaultModelJob}
 Config = ConfigDict | Mapping[str, Any] | storage.PathLike
 
 

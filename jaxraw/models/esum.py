@@ -6,26 +6,39 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxraw.camera.interpolation import same_colour_mean
 from jaxraw.models.layers import Conv
 from jaxraw.models.rcan import Trunk
 from jaxraw.models.torch_layout import Shapes, TorchLayout, count_numbered
+from jaxraw.ops.filters import gaussian
 
-_NOISE_GAIN = 10.0  # brings a standard deviation near the other channels' scale
+_GAIN = 10.0  # brings noise and fine detail near the other channels' scale
 
 
 class ESUM(nn.Module):
-    """Takes the mosaic and three indicators, then, if noise-conditioned, the noise's deviation."""
+    """Takes the mosaic and three indicators, then, if noise-conditioned, the noise's deviation.
+
+    `guided` is not the paper's. The network then corrects a blur of each colour's samples, which
+    a run of minutes has no time to learn for itself.
+    """
 
     width: int = 64
     groups: int = 2
     blocks: int = 20
+    guided: bool = False
 
     @nn.compact
     def __call__(self, embedded: jax.Array) -> jax.Array:
-        x = embedded * jnp.where(jnp.arange(embedded.shape[-1]) < 4, 1.0, _NOISE_GAIN)
+        x, noise = embedded[..., :4], _GAIN * embedded[..., 4:]
+        if self.guided:
+            indicators = (x[..., 1:] + 1) / 2
+            blur = same_colour_mean(x[..., 0], indicators, gaussian(1.2, 3))
+            x = jnp.concatenate([blur, _GAIN * (x[..., :1] - blur) * indicators, x[..., 1:]], -1)
+        x = jnp.concatenate([x, noise], -1)
         x = nn.relu(Conv(self.width, exact=True, name="first_conv")(x))
         x = nn.relu(Conv(self.width, name="first_conv_upsample")(x))
-        return Trunk(self.groups, self.blocks, name="backbone")(x)
+        rgb = Trunk(self.groups, self.blocks, name="backbone")(x)
+        return blur + rgb / _GAIN if self.guided else rgb
 
 
 def _options(shapes: Shapes) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import flax.linen as nn
 
 from jaxraw.errors import InputError, unknown
-from jaxraw.models import esum, jdndm, nafnet, restormer
+from jaxraw.models import esum, esum_lite, jdndm, nafnet, restormer
 from jaxraw.models.contract import EMBEDDING, MOSAIC, PLANES, Contract
 from jaxraw.models.torch_layout import TorchLayout
 
@@ -38,7 +38,8 @@ _BUILT_IN = {
         {"width": 16, "blocks": (1, 1, 1), "heads": (1, 1, 2), "refinement": 0, "expansion": 2.0},
         restormer.TORCH,
     ),
-    "esum": Entry("ESUM", esum.ESUM, EMBEDDING, _SMALL_TRUNK, esum.TORCH),
+    "esum": Entry("ESUM", esum.ESUM, EMBEDDING, _SMALL_TRUNK | {"guided": True}, esum.TORCH),
+    "esum_lite": Entry("ESUM-Lite", esum_lite.ESUMLite, esum_lite.CONTRACT, {"widths": (32, 48)}),
     "jdndm": Entry("JDNDM", jdndm.JDNDM, MOSAIC, _SMALL_HEADS),
     "srum": Entry("SRUM", jdndm.SRUM, MOSAIC, _SMALL_HEADS | {"squeeze": 16}),
     "lsum": Entry("LSUM", jdndm.LSUM, MOSAIC, _SMALL_HEADS),

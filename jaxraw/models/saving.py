@@ -16,6 +16,7 @@ from jaxraw.models.network import Network, tuples
 from jaxraw.ops import devices
 
 FORMAT = 1
+SHIPPED = Path(__file__).with_name("default")
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -56,8 +57,11 @@ def check_tensors(
 
 
 def load(path: storage.PathLike) -> Model:
-    """Opens a saved model. A user's own network must have been registered first."""
-    folder = Path(path).expanduser()
+    """Opens a saved model, or the shipped one as `default`.
+
+    A user's own network must have been registered first.
+    """
+    folder = SHIPPED if path == "default" else Path(path).expanduser()
     if not (folder / _DESCRIPTION).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {_DESCRIPTION}")
     devices.use_every_core()

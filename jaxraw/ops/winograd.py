@@ -55,6 +55,15 @@ def _both_axes(matrix: np.ndarray, kernel: jax.Array) -> jax.Array:
     return mixed.reshape(len(matrix), len(matrix), *kernel.shape[2:])
 
 
+def _flat(tiles: jax.Array) -> jax.Array:
+    return tiles.reshape(_TILE**2, -1, tiles.shape[-1])
+
+
+def _products(a: jax.Array, b: jax.Array, axis: int) -> jax.Array:
+    """36 matrix products, over `a`'s `axis` and `b`'s rows."""
+    return lax.dot_general(a, b, (([axis], [1]), ([0], [0])))
+
+
 def _pad(x: jax.Array, height: int, halo: int) -> jax.Array:
     below, right = height - x.shape[1], -x.shape[2] % _BLOCK
     return jnp.pad(x, [(0, 0), (halo, below + halo), (halo, right + halo), (0, 0)])
@@ -76,11 +85,12 @@ def _run(
 
     def strip(top: jax.Array | int) -> tuple[jax.Array, jax.Array]:
         tiles = _to_tiles(lax.dynamic_slice_in_dim(padded, top, rows + 2, 1), _INPUT)
-        result = _from_tiles(jnp.einsum("ijnhwc,ijco->ijnhwo", tiles, spread))
+        products = _products(_flat(tiles), _flat(spread), 2)
+        result = _from_tiles(products.reshape(*tiles.shape[:-1], -1))
         if cotangent is None:
             return result, jnp.zeros_like(spread)
         others = _to_tiles(lax.dynamic_slice_in_dim(cotangent, top, rows, 1), _OUTPUT.T)
-        return result, jnp.einsum("ijnhwc,ijnhwo->ijco", tiles, others)
+        return result, _products(_flat(tiles), _flat(others), 1).reshape(spread.shape)
 
     def add_strip(index: jax.Array, totals: tuple[jax.Array, jax.Array]) -> tuple:
         result, gradient = strip(index * rows)

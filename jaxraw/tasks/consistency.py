@@ -19,9 +19,12 @@ def _mean_distance(changes: jax.Array, paired: jax.Array) -> jax.Array:
     """
     changes = changes.reshape(len(changes), -1)
     fixed = jax.lax.stop_gradient(changes)
-    signs = sum(
-        marks[:, None] * jnp.sign(fixed - row) for marks, row in zip(paired, fixed, strict=True)
-    )
+
+    def add_signs(total: jax.Array, other: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+        marks, row = other
+        return total + marks[:, None] * jnp.sign(fixed - row), None
+
+    signs, _ = jax.lax.scan(add_signs, jnp.zeros_like(fixed), (paired, fixed), unroll=5)
     return 2 * jnp.sum(jnp.mean(signs * changes, axis=1)) / jnp.maximum(paired.sum(), 1)
 
 

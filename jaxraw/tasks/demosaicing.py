@@ -7,18 +7,24 @@ from typing import Any
 import jax
 
 from jaxraw.camera.defects import maskout
+from jaxraw.camera.isp import soft_gamma
 from jaxraw.camera.mosaics import Mosaics
 from jaxraw.tasks import losses
 from jaxraw.tasks.supervised import Batch, Groups, Metrics, Supervised
+
+_KNEE = 3e-4  # 6 of 255 in sRGB
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Demosaicing(Supervised):
     capture: Callable[[Batch, jax.Array], tuple[Mosaics, jax.Array]]  # and the clean images
     maskout: float = 0.0  # the largest share of pixels hidden
+    perceptual: bool = False  # take the loss after white balance and gamma
 
     def compared(self, rgb: jax.Array, mosaics: Mosaics) -> jax.Array:
-        """Linear RGB on the scale that the loss is taken on: here the network's own."""
+        """Linear RGB on the scale that the loss is taken on, by default the network's own."""
+        if self.perceptual:
+            return soft_gamma(rgb * mosaics.gains[:, None, None], _KNEE)
         black, white = self.network.contract.range
         return black + (white - black) * rgb
 

@@ -12,6 +12,8 @@ Loss = Callable[[jax.Array, jax.Array], jax.Array]
 
 _BUILT_IN: dict[str, Loss] = {
     "psnr": lambda x, y: 10 * jnp.log10(jnp.mean((x - y) ** 2) + 1e-8),
+    # Flat patches, far above 44 dB, would otherwise count as much as hard ones.
+    "capped_psnr": lambda x, y: 10 * jnp.log10(jnp.mean((x - y) ** 2) + 4e-5),
     "l1": lambda x, y: jnp.mean(jnp.abs(x - y)),
     "mse": lambda x, y: jnp.mean((x - y) ** 2),
     "sse": lambda x, y: jnp.sum((x - y) ** 2),  # what HDD calls MSE

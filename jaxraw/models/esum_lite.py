@@ -1,0 +1,103 @@
+"""The shipped network: ESUM's pattern embedding in a small noise-conditioned U-Net.
+
+It has no pooling over the image and no normalisation, so a pixel depends only on those within
+`reach` of it, and tiles agree exactly.
+"""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxraw.camera import isp
+from jaxraw.camera.interpolation import same_colour_mean
+from jaxraw.models.contract import Contract
+from jaxraw.models.layers import Conv, Repeat, pad_to_multiple
+from jaxraw.ops.filters import gaussian, separable
+from jaxraw.ops.shuffles import fold, unfold
+
+CONTRACT = Contract(
+    "embedding",
+    channels=5,
+    patterns=("rggb", "quad_rggb", "nona_rggb", "xtrans"),
+    noise_input=True,
+    masks=True,
+    balanced=True,
+)
+_BLUR_SIGMA, _BLUR_RADIUS = 1.2, 3
+_LEAST_KNEE = 3e-4
+_GAIN = 8.0  # brings noise and fine detail near the other channels' scale
+
+
+class ResidualBlock(nn.Module):
+    gated: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        width = x.shape[-1]
+        if not self.gated:
+            return x + Conv(width, name="second")(nn.relu(Conv(width, name="first")(x)))
+        value, gate = jnp.split(Conv(2 * width, name="first")(x), 2, axis=-1)
+        # A bounded gate, so that no input can make the activations grow faster than itself.
+        return x + Conv(width, 1, name="second")(value * jnp.clip(gate, -1, 1))
+
+
+class ESUMLite(nn.Module):
+    """`widths` are those at 1/2, 1/4, ... of the resolution, with `blocks` on each side of the U."""
+
+    widths: Sequence[int] = (64, 96, 128)
+    blocks: int = 1
+    middle: int = 1
+    gated: bool = False
+
+    @property
+    def multiple(self) -> int:
+        """Tiles must start at multiples of this."""
+        return 2 ** len(self.widths)
+
+    @property
+    def reach(self) -> int:
+        """How far beyond a block of `multiple` pixels a side its result depends on the input."""
+        sides = 2 * self.blocks * (self.multiple - 2) + self.middle * self.multiple
+        return _BLUR_RADIUS + 4 + (1 if self.gated else 2) * sides
+
+    def _u_net(self, x: jax.Array) -> jax.Array:
+        def blocks(count: int, name: str) -> Repeat:
+            return Repeat(lambda **kw: ResidualBlock(self.gated, **kw), count, name=name)
+
+        x = Conv(self.widths[0], exact=True, name="intro")(fold(x, 2))
+        skips = []
+        for level, width in enumerate(self.widths[1:]):
+            skips.append(blocks(self.blocks, f"encoder_{level}")(x))
+            x = Conv(width, 2, stride=2, name=f"down_{level}")(skips[-1])
+        x = blocks(self.middle, "middle")(x)
+        for level, skip in reversed(list(enumerate(skips))):
+            x = skip + Conv(skip.shape[-1], 2, stride=2, transposed=True, name=f"up_{level}")(x)
+            x = blocks(self.blocks, f"decoder_{level}")(x)
+        return unfold(Conv(16, exact=True, name="ending")(x), 2)
+
+    @nn.compact
+    def __call__(self, embedded: jax.Array) -> jax.Array:
+        _, height, width, _ = embedded.shape
+        padded = pad_to_multiple(embedded, self.multiple, "reflect")
+        value, indicators, sigma = padded[..., :1], padded[..., 1:4], padded[..., 4:]
+        taps = gaussian(_BLUR_SIGMA, _BLUR_RADIUS)
+
+        # Gamma's knee follows the noise, so that shadows are averaged as linear light.
+        knee = _LEAST_KNEE + separable(sigma, taps, "edge")
+        blur = isp.soft_gamma(same_colour_mean(value[..., 0], indicators, taps), knee)
+        encoded = isp.soft_gamma(value, knee)
+        detail = _GAIN * (encoded - blur) * indicators
+        features = [
+            2 * blur - 1,
+            detail,
+            indicators,
+            _GAIN * (isp.soft_gamma(value + sigma, knee) - encoded),
+            knee ** (1 / isp.GAMMA),
+            value / (jnp.abs(value) + knee),  # shows whether the camera clips at black
+        ]
+        output = self._u_net(jnp.concatenate(features, -1))
+        correction, distrust = output[..., :3], output[..., 3:]
+        restored = blur + (correction + (1 - distrust) * detail) / _GAIN
+        return isp.inverse_soft_gamma(restored, knee)[:, :height, :width]
