@@ -3,7 +3,7 @@
     jaxraw train --config default_model
         a small one on scikit-image's photographs; minutes on a CPU
     jaxraw train --config default_model:shipped --config.data.photos=PHOTOS
-        the recipe of the shipped weights; about an hour on two cores
+        the recipe of the shipped weights; about an hour on a CPU
     jaxraw evaluate default --config default_model --config.data.test=PHOTOS
         the photo test
 
@@ -21,7 +21,7 @@ def get_config(preset: str = "") -> ConfigDict:
     config.losses = {"capped_psnr": 1.0}
     config.steps = 1500
     config.scenes = 8
-    config.optimiser.update(rate=3e-3, clip=10.0, weight_decay=0.02)
+    config.optimiser.update(rate=2e-3, clip=10.0, weight_decay=0.05)
     config.data.crop = 64
     config.data.drawn = 0.08  # share of the patches that come from generated drawings
     config.data.test = ""  # photographs to score on; "" for those held back from data.photos
@@ -29,5 +29,6 @@ def get_config(preset: str = "") -> ConfigDict:
     if preset == "shipped":
         config.model.size = "paper"
         config.data.required = True
-        config.update(steps=30_000, scenes=16, checkpoint_every=2000, validate_every=2000)
+        config.update(steps=26_000, scenes=16, checkpoint_every=1000, validate_every=2000)
+        config.optimiser.rate = 1.5e-3
     return config

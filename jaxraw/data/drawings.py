@@ -29,7 +29,9 @@ def _lines(pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
     """Bundles of parallel or fanning lines."""
     for _ in range(10):
         start, ink = rng.uniform(0, _SIDE, 2), _colour(rng)
-        angle = rng.choice([rng.uniform(0, np.pi), rng.integers(2) * np.pi / 2 + rng.normal(0, 0.03)])
+        angle = rng.choice(
+            [rng.uniform(0, np.pi), rng.integers(2) * np.pi / 2 + rng.normal(0, 0.03)]
+        )
         pitch, fan, length = rng.uniform(7, 30), rng.normal(0, 0.004), rng.uniform(80, 400)
         across, width = np.array([-np.sin(angle), np.cos(angle)]), int(rng.uniform(2, pitch / 2))
         for index in range(rng.integers(1, 24)):
@@ -63,5 +65,8 @@ def drawing(index: int) -> np.ndarray:
     if detail:
         detail(pen, rng)
     linear = (np.asarray(canvas, np.float32) / 255) ** 2.2
-    planes = [Image.fromarray(linear[..., c]).resize((SIZE, SIZE), Image.Resampling.BILINEAR) for c in range(3)]
+    planes = [
+        Image.fromarray(linear[..., c]).resize((SIZE, SIZE), Image.Resampling.BILINEAR)
+        for c in range(3)
+    ]
     return np.round(np.stack(planes, -1).clip(0, 1) ** (1 / 2.2) * 65535).astype(np.uint16)

@@ -82,7 +82,9 @@ class DefaultModelJob(job.Job):
     def prepare(self) -> tuple[Network, Demosaicing, Feed]:
         config = self.config
         if (registry.entry(config.model.name).contract or esum_lite.CONTRACT).input == "mosaic":
-            raise InputError(f"{config.model.name} takes no pattern embedding, which this job needs")
+            raise InputError(
+                f"{config.model.name} takes no pattern embedding, which this job needs"
+            )
         patterns = esum_lite.CONTRACT.patterns
         network = job.build_network(
             config, esum_lite.CONTRACT, patterns=patterns, noise_input=True, masks=True

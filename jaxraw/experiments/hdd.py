@@ -81,7 +81,9 @@ class HddJob(job.Job):
         settings = job.task_settings(config, network)
         task = Demosaicing(**settings, capture=self.data.capture, maskout=config.maskout)
         source = self.data.source(self.families, config.data.augment)
-        accumulation = job.independent_accumulation(config, config.scenes * len(self.families), network)
+        accumulation = job.independent_accumulation(
+            config, config.scenes * len(self.families), network
+        )
         return network, task, job.make_feed(config, source, len(self.families), accumulation)
 
     @property

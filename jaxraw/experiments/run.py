@@ -31,7 +31,7 @@ Config = ConfigDict | Mapping[str, Any] | storage.PathLike
 
 
 def _open(config: Config) -> Job:
-    devices.use_every_core()
+    devices.prepare()
     if not isinstance(config, ConfigDict | Mapping):
         config = configs.load_config(config)
     config = configs.checked(config)

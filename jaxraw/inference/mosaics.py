@@ -135,7 +135,9 @@ def restore(
     def cut(rows: Span, columns: Span) -> Mosaics:
         values = _cut(mosaic, rows, columns).astype(np.float32, copy=False)
         colours = aligned.shift(rows.start, columns.start).colours(*values.shape)
-        return Mosaics(values, colours, _cut(dead, rows, columns), figures, gains / gains[1], layout)
+        return Mosaics(
+            values, colours, _cut(dead, rows, columns), figures, gains / gains[1], layout
+        )
 
     restored = np.empty((*mosaic.shape, 3), np.float32)
     at_once = min(jax.local_device_count(), len(places), _MOST_AT_ONCE)

@@ -30,14 +30,10 @@ _LEAST_KNEE = 3e-4
 _GAIN = 8.0  # brings noise and fine detail near the other channels' scale
 
 
-class ResidualBlock(nn.Module):
-    gated: bool
-
+class GatedBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        if not self.gated:
-            return x + Conv(width, name="second")(nn.relu(Conv(width, name="first")(x)))
         value, gate = jnp.split(Conv(2 * width, name="first")(x), 2, axis=-1)
         # A bounded gate, so that no input can make the activations grow faster than itself.
         return x + Conv(width, 1, name="second")(value * jnp.clip(gate, -1, 1))
@@ -46,10 +42,9 @@ class ResidualBlock(nn.Module):
 class ESUMLite(nn.Module):
     """`widths` are those at 1/2, 1/4, ... of the resolution, with `blocks` on each side of the U."""
 
-    widths: Sequence[int] = (64, 96, 128)
-    blocks: int = 1
-    middle: int = 1
-    gated: bool = False
+    widths: Sequence[int] = (48, 80)
+    blocks: int = 2
+    middle: int = 3
 
     @property
     def multiple(self) -> int:
@@ -60,21 +55,18 @@ class ESUMLite(nn.Module):
     def reach(self) -> int:
         """How far beyond a block of `multiple` pixels a side its result depends on the input."""
         sides = 2 * self.blocks * (self.multiple - 2) + self.middle * self.multiple
-        return _BLUR_RADIUS + 4 + (1 if self.gated else 2) * sides
+        return _BLUR_RADIUS + 4 + sides
 
     def _u_net(self, x: jax.Array) -> jax.Array:
-        def blocks(count: int, name: str) -> Repeat:
-            return Repeat(lambda **kw: ResidualBlock(self.gated, **kw), count, name=name)
-
         x = Conv(self.widths[0], exact=True, name="intro")(fold(x, 2))
         skips = []
         for level, width in enumerate(self.widths[1:]):
-            skips.append(blocks(self.blocks, f"encoder_{level}")(x))
+            skips.append(Repeat(GatedBlock, self.blocks, name=f"encoder_{level}")(x))
             x = Conv(width, 2, stride=2, name=f"down_{level}")(skips[-1])
-        x = blocks(self.middle, "middle")(x)
+        x = Repeat(GatedBlock, self.middle, name="middle")(x)
         for level, skip in reversed(list(enumerate(skips))):
             x = skip + Conv(skip.shape[-1], 2, stride=2, transposed=True, name=f"up_{level}")(x)
-            x = blocks(self.blocks, f"decoder_{level}")(x)
+            x = Repeat(GatedBlock, self.blocks, name=f"decoder_{level}")(x)
         return unfold(Conv(16, exact=True, name="ending")(x), 2)
 
     @nn.compact

@@ -39,7 +39,12 @@ _BUILT_IN = {
         restormer.TORCH,
     ),
     "esum": Entry("ESUM", esum.ESUM, EMBEDDING, _SMALL_TRUNK | {"guided": True}, esum.TORCH),
-    "esum_lite": Entry("ESUM-Lite", esum_lite.ESUMLite, esum_lite.CONTRACT, {"widths": (32, 48)}),
+    "esum_lite": Entry(
+        "ESUM-Lite",
+        esum_lite.ESUMLite,
+        esum_lite.CONTRACT,
+        {"widths": (32, 48), "blocks": 1, "middle": 2},
+    ),
     "jdndm": Entry("JDNDM", jdndm.JDNDM, MOSAIC, _SMALL_HEADS),
     "srum": Entry("SRUM", jdndm.SRUM, MOSAIC, _SMALL_HEADS | {"squeeze": 16}),
     "lsum": Entry("LSUM", jdndm.LSUM, MOSAIC, _SMALL_HEADS),

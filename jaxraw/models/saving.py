@@ -64,7 +64,7 @@ def load(path: storage.PathLike) -> Model:
     folder = SHIPPED if path == "default" else Path(path).expanduser()
     if not (folder / _DESCRIPTION).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {_DESCRIPTION}")
-    devices.use_every_core()
+    devices.prepare()
     described = tuples(storage.read_json(folder / _DESCRIPTION))
     try:
         storage.check_format(folder, described["format"], FORMAT)

@@ -96,7 +96,7 @@ def load_torch(name: str, checkpoint: PathLike | Mapping[str, Any]) -> Model:
     entry = registry.entry(name)
     if entry.torch is None or entry.contract is None:
         raise InputError(f"{name} has no released PyTorch form to import")
-    devices.use_every_core()
+    devices.prepare()
     from_file = isinstance(checkpoint, str | os.PathLike)
     source = str(checkpoint) if from_file else "the checkpoint"
     tensors = _tensors(source, _read(Path(source)) if from_file else checkpoint)

@@ -1,29 +1,44 @@
 """Which devices a batch is spread over, and how functions are compiled for them."""
 
 import contextlib
+import ctypes
 import functools
 import os
+import platform
 
 import jax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 _AXIS = "data"
+_MALLOC_OPTIONS = {-1: 2**31 - 1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX
 _CPU_REPLICA_LIMIT = 20_000_000  # parameters; above it, a copy per core costs more than it gains
 
 # `jax.jit` for outermost functions. XLA uses only half of an AVX-512 register unless told.
 compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 
 
-def use_every_core() -> None:
-    """Makes each CPU core a device, unless JAX has started or the user chose a number.
-
-    XLA runs batched matrix products on one thread, so cores are best fed whole images.
-    """
+def _use_every_core() -> None:
+    """XLA runs batched matrix products on one thread, so each core is best a device of its own."""
     chosen = "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen and jax.config.values["jax_num_cpu_devices"] < 0:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with contextlib.suppress(RuntimeError):
+        with contextlib.suppress(RuntimeError):  # JAX has started
             jax.config.update("jax_num_cpu_devices", cores or 1)
+
+
+def _keep_freed_memory() -> None:
+    """XLA frees its scratch memory after every call, and glibc would have it faulted in anew."""
+    chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not chosen:
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+@functools.cache
+def prepare() -> None:
+    """Sets the process up for speed on a CPU, leaving alone whatever the user has chosen."""
+    _use_every_core()
+    _keep_freed_memory()
 
 
 def on_cpu() -> bool:

@@ -1,0 +1,87 @@
+"""The PyTorch networks that jaxraw is timed against."""
+
+import importlib
+import sys
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import nn
+
+
+def _import_without(module: str, stand_ins: dict[str, Any]) -> Any:
+    """Both peers import packages that the networks timed here never call."""
+    sys.modules.update(stand_ins)
+    return importlib.import_module(module)
+
+
+def nafnet(width: int, encoders: Any, middle: int, decoders: Any) -> nn.Module:
+    """spandrel's copy of the authors' architecture."""
+    unused = ("torchvision", "torchvision.transforms", "torchvision.transforms.functional")
+    stand_ins = dict.fromkeys([*unused, "torchvision.ops"], mock.MagicMock())
+    architecture = _import_without("spandrel.architectures.NAFNet", stand_ins).NAFNet
+    return architecture(
+        img_channel=4,
+        width=width,
+        middle_blk_num=middle,
+        enc_blk_nums=list(encoders),
+        dec_blk_nums=list(decoders),
+    )
+
+
+def demosaicnet() -> nn.Module:
+    """Gharbi et al.'s Bayer network. Its time does not depend on its weights."""
+    stand_ins = dict.fromkeys(["wget", "pkg_resources"], mock.MagicMock())
+    return _import_without("demosaicnet", stand_ins).BayerDemosaick(pretrained=False)
+
+
+def _conv(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, size, padding=size // 2)
+
+
+class _Attention(nn.Module):
+    def __init__(self, width: int):
+        super().__init__()
+        squeeze, excite = _conv(width, width // 16, 1), _conv(width // 16, width, 1)
+        self.conv_du = nn.Sequential(squeeze, nn.ReLU(inplace=True), excite, nn.Sigmoid())
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x * self.conv_du(x.mean((2, 3), keepdim=True))
+
+
+class _Residual(nn.Module):
+    def __init__(self, *layers: nn.Module):
+        super().__init__()
+        self.body = nn.Sequential(*layers)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.body(x).add_(x)
+
+
+class ESUM(nn.Module):
+    """Written from the network's description, with the authors' key names."""
+
+    def __init__(self, width: int = 64, groups: int = 2, blocks: int = 20):
+        super().__init__()
+
+        def block() -> nn.Module:
+            convs = _conv(width, width), nn.ReLU(inplace=True), _conv(width, width)
+            return _Residual(*convs, _Attention(width))
+
+        def group() -> nn.Module:
+            return _Residual(*(block() for _ in range(blocks)), _conv(width, width))
+
+        self.first_conv, self.first_conv_upsample = _conv(4, width), _conv(width, width)
+        self.backbone = nn.ModuleDict(
+            {
+                "rcan": _Residual(*(group() for _ in range(groups)), _conv(width, width)),
+                "final_conv": _conv(width, width),
+                "upsample": _conv(width, width),
+                "output_conv": _conv(width, 3),
+            }
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        rcan, final, upsample, output = self.backbone.values()
+        features = self.first_conv_upsample(self.first_conv(x).relu_()).relu_()
+        return output(upsample(features + final(rcan(features)).relu_()).relu_())

@@ -1,0 +1,113 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+import jaxraw
+from jaxraw.camera.mosaics import Mosaics, colour_maps
+from jaxraw.camera.noise import Noise
+from jaxraw.camera.patterns import FAMILIES
+from jaxraw.models import registry, sensor_classifier
+from jaxraw.models.model import Model
+from jaxraw.models.network import Network
+from jaxraw.models.torch_import import convert
+from jaxraw.ops import mode
+from tests import parity
+from tests.weights import small_model
+
+NAMES = ["nafnet", "restormer", "esum", "esum_lite", "jdndm", "srum", "lsum"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["esum", *(pytest.param(name, marks=pytest.mark.slow) for name in ("nafnet", "restormer"))],
+)
+def test_full_size_networks_match_the_authors(shared, name):
+    described, weights, arrays = parity.vector(shared, name)
+    model = jaxraw.load_torch(name, weights)
+    assert model.network.parameters == described["parameters"]
+    np.testing.assert_allclose(
+        model(arrays["input"]), arrays["output"], rtol=0, atol=described["atol"]
+    )
+
+
+@pytest.mark.slow
+def test_the_sensor_classifier_matches_the_authors(shared):
+    described, weights, arrays = parity.vector(shared, "nafnet_discr")
+    model = jaxraw.load_torch("nafnet", weights)
+    np.testing.assert_allclose(
+        model(arrays["input"]), arrays["output_0"], rtol=0, atol=described["atol"]
+    )
+    features, head = (
+        model.innermost_features(arrays["input"]),
+        sensor_classifier.SensorClassifier(5),
+    )
+    own = {key: value for key, value in weights.items() if key.startswith("senso")}
+    shapes = jax.eval_shape(head.init, jax.random.key(0), features)
+    variables = convert("the vector", own, sensor_classifier.TORCH, {}, shapes)
+    logits = jax.jit(head.apply)(variables, features)
+    np.testing.assert_allclose(logits, arrays["output_1"], rtol=0, atol=described["atol"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "parameters", "published_megabytes"),
+    [
+        ("esum", {}, 3_203_107, 12.21),
+        ("jdndm", {}, 3_203_127, 12.21),
+        ("lsum", {"head": "shuffle"}, 3_517_151, 13.41),
+        ("lsum", {"head": "packing"}, 4_177_147, 15.92),
+        ("srum", {"head": "shuffle"}, 3_672_353, 14.01),
+        ("srum", {"head": "packing"}, 4_332_349, 16.53),
+    ],
+)
+def test_sizes_agree_with_the_papers_column(name, options, parameters, published_megabytes):
+    found = Network(name, options, registry.entry(name).contract).parameters
+    assert found == parameters
+    assert found * 4 / 2**20 == pytest.approx(published_megabytes, abs=0.02)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_any_size_works_and_the_tuned_path_equals_the_plain_one(name):
+    model = small_model(name, **({"head": "packing"} if name == "srum" else {}))
+    x = np.random.default_rng(0).random((3, 13, 22, model.contract.channels), np.float32)
+    keywords = {"selector": np.eye(3)} if model.contract.input == "mosaic" else {}
+    with mode.using(plain=True):
+        plain = jax.jit(lambda x: model(x, **keywords))(x)
+    tuned = model(x, **keywords)
+    assert tuned.shape == (3, 13, 22, 3 if model.contract.demosaics else 4)
+    np.testing.assert_allclose(tuned, plain, atol=1e-4 * np.abs(plain).max())
+
+
+def test_each_pattern_goes_through_its_own_head_only():
+    model = small_model("lsum")
+    params = dict(model.variables["params"])
+    params["quad"] = jax.tree.map(np.zeros_like, params["quad"])
+    x = np.random.default_rng(0).random((3, 12, 12, 1), np.float32)
+    changed = Model(model.network, {"params": params})(x, selector=np.eye(3))
+    moved = np.abs(changed - model(x, selector=np.eye(3))).max((1, 2, 3)) > 0
+    assert moved.tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("options", [{}, {"widths": (16, 16, 16), "blocks": 2}])
+def test_the_compact_networks_reach_is_a_true_bound(options):
+    model = small_model("esum_lite", **options)
+    module, x = model.network.module, np.random.default_rng(0).random((1, 8, 320, 5), np.float32)
+    block = slice(160, 160 + module.multiple)
+    with mode.using(plain=True):
+        influence = jax.jit(jax.grad(lambda x: model(x)[:, :, block].sum()))(x)
+    columns = np.flatnonzero(np.abs(influence).sum((0, 1, 3)))
+    farthest = max(block.start - columns[0], columns[-1] + 1 - block.stop)
+    assert module.reach - module.multiple * 2 <= farthest <= module.reach
+
+
+def test_the_embedding_is_the_authors(shared):
+    expected, ones = parity.arrays(shared, "esum")["input"], np.ones((3, 3))
+    colours = colour_maps(list(FAMILIES.values()), np.arange(3), expected.shape[1:3])
+    dead = (expected == -1).all(-1)
+    captured = Mosaics(
+        (expected[..., 0] + 1) / 2 + dead, colours, dead, Noise(ones, ones), ones, None
+    )
+    contract, seen = dataclasses.replace(registry.entry("esum").contract, masks=True), []
+    contract.demosaic(lambda x: seen.append(x) or x[..., :3], captured)
+    np.testing.assert_allclose(seen[0], expected, atol=1e-6)
