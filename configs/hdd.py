@@ -42,10 +42,9 @@ def get_config(preset: str = "") -> ConfigDict:
     config.noise_input = True  # tell the network the noise, if it takes a pattern embedding
     config.maskout = 0.05  # the largest share of pixels hidden in training
     config.losses = {"psnr": 1.0}
-    config.steps = 2400
+    config.steps = 2000
     config.scenes = 2
     config.keep = "best"
-    config.optimiser.rate = 4e-3
     config.optimiser.clip = 1.0
     config.evaluation.whole_images = True
 
@@ -61,7 +60,7 @@ def get_config(preset: str = "") -> ConfigDict:
 
     if preset == "per_iso":
         config.isos = (400, 800, 1600, 3200)
-        config.steps = 8000
+        config.steps = 4000
         for iso in config.isos:
             config.stages[f"iso{iso}"] = {"share": 0.25, "isos": (iso,), "noise_input": False}
         config.stages["shared"] = {"share": 1.0}

@@ -30,7 +30,7 @@ _JOBS: dict[str, type[Job]] = {"mssidd": MssiddJob, "hdd": HddJob, "default_mode
 Config = ConfigDict | Mapping[str, Any] | storage.PathLike
 
 
-def _open(config: Config) -> Job:
+def open_job(config: Config) -> Job:
     devices.prepare()
     if not isinstance(config, ConfigDict | Mapping):
         config = configs.load_config(config)
@@ -90,14 +90,14 @@ def _print_scores(job: Job, results: outputs.Results) -> None:
 
 def train(config: Config, workdir: storage.PathLike) -> outputs.Results:
     """Trains, scores and reports, resuming whatever `workdir` holds. Returns `results.json`."""
-    job, folder = _open(config), Path(workdir).expanduser()
+    job, folder = open_job(config), Path(workdir).expanduser()
     stages = _stages(job.config)
     _log.info(job.description["summary"])
     models, sections = [], []
     findings: Findings = {}
     with workdirs.claimed(folder, job.config, job.description["fingerprint"]):
         for name, stage in (stages or {"": job.config}).items():
-            stage_job = _open(stage) if name else job
+            stage_job = open_job(stage) if name else job
             model, history = _fit(stage_job, folder / "stages" / name if name else folder)
             models.append(model)
             sections.append(outputs.curves(history, f"Training {name}".strip()))
@@ -122,7 +122,7 @@ def evaluate(
     if folder is not None:
         for name in ("results.json", "report.html"):
             storage.refuse_existing(folder / name)
-    job = _open(config)
+    job = open_job(config)
     model = model if isinstance(model, Model) else saving.load(model)
     results = outputs.assemble(job, [model], job.score(model))
     if folder is not None:

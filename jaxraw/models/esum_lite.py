@@ -54,8 +54,11 @@ class ESUMLite(nn.Module):
     @property
     def reach(self) -> int:
         """How far beyond a block of `multiple` pixels a side its result depends on the input."""
-        sides = 2 * self.blocks * (self.multiple - 2) + self.middle * self.multiple
-        return _BLUR_RADIUS + 4 + sides
+        scales = [2**level for level in range(1, len(self.widths))]
+        reach = 2  # walking back from the last convolution
+        for scale in scales:  # enlarging draws on whole coarser pixels
+            reach = -(-(reach + self.blocks * scale) // (2 * scale)) * 2 * scale
+        return reach + self.middle * self.multiple + self.blocks * sum(scales) + 2 + _BLUR_RADIUS
 
     def _u_net(self, x: jax.Array) -> jax.Array:
         x = Conv(self.widths[0], exact=True, name="intro")(fold(x, 2))

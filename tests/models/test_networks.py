@@ -90,7 +90,7 @@ def test_each_pattern_goes_through_its_own_head_only():
 
 
 @pytest.mark.parametrize("options", [{}, {"widths": (16, 16, 16), "blocks": 2}])
-def test_the_compact_networks_reach_is_a_true_bound(options):
+def test_the_compact_networks_reach_is_exact(options):
     model = small_model("esum_lite", **options)
     module, x = model.network.module, np.random.default_rng(0).random((1, 8, 320, 5), np.float32)
     block = slice(160, 160 + module.multiple)
@@ -98,7 +98,7 @@ def test_the_compact_networks_reach_is_a_true_bound(options):
         influence = jax.jit(jax.grad(lambda x: model(x)[:, :, block].sum()))(x)
     columns = np.flatnonzero(np.abs(influence).sum((0, 1, 3)))
     farthest = max(block.start - columns[0], columns[-1] + 1 - block.stop)
-    assert module.reach - module.multiple * 2 <= farthest <= module.reach
+    assert farthest == module.reach
 
 
 def test_the_embedding_is_the_authors(shared):

@@ -50,7 +50,7 @@ def test_a_signal_saves_first_and_the_best_weights_survive_it(tmp_path, number):
             signal.raise_signal(number)
         return peak_at_six(weights)
 
-    plan = dataclasses.replace(PLAN, keep_best=True)
+    plan, handler = dataclasses.replace(PLAN, keep_best=True), signal.getsignal(number)
     with pytest.raises(KeyboardInterrupt, match="saved step 7"):
         loop.fit(Counting(), FEED, validate, plan, tmp_path)
     outcome = loop.fit(
@@ -58,7 +58,7 @@ def test_a_signal_saves_first_and_the_best_weights_survive_it(tmp_path, number):
     )
     assert (outcome.step, outcome.weights["count"]) == (6, 6)
     assert outcome.history["validation/only"] == [[3, -3], [6, 0], [9, -3], [12, -6]]
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(number) is handler
 
 
 @pytest.mark.parametrize(

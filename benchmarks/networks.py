@@ -1,0 +1,148 @@
+"""Forward passes and training steps beside eager PyTorch, in float32 on a CPU.
+
+    python -m benchmarks.networks [--only TEXT]
+
+Both sides run the same weights, and their outputs are compared first. Our step is the one that
+`jaxraw train` runs, simulated camera included; PyTorch's is handed its tensors ready-made.
+"""
+
+import argparse
+import copy
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import torch
+
+import jaxraw
+from benchmarks import peers
+from benchmarks.timing import machine, race
+from jaxraw.experiments import run
+from jaxraw.experiments.config import changed
+from jaxraw.experiments.job import device_count
+from jaxraw.models import registry
+from jaxraw.ops import devices
+from jaxraw.training.loop import Trainer
+
+_FORMATS = {"contiguous": torch.contiguous_format, "channels last": torch.channels_last}
+Rivals = dict[str, Callable[[], object]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    name: str
+    size: str
+    shape: tuple[int, int, int]  # images, height, width
+    training: bool
+    target: float  # PyTorch's time over ours
+
+    @property
+    def title(self) -> str:
+        work = "training step" if self.training else "forward"
+        return f"{self.name} {self.size}, {work}, {'x'.join(map(str, self.shape))}"
+
+    def peer(self) -> torch.nn.Module:
+        if self.name == "esum":
+            return peers.ESUM()
+        full = {"width": 64, "encoders": (2, 2, 4, 8), "middle": 12, "decoders": (2, 2, 2, 2)}
+        sizes: Any = registry.entry("nafnet").small if self.size == "small" else full
+        network = peers.nafnet(**sizes)
+        for name, parameter in network.named_parameters():
+            if name.endswith(("beta", "gamma")):  # at zero they would hide every block
+                torch.nn.init.constant_(parameter, 0.1)
+        return network
+
+
+CASES = (
+    Case("nafnet", "small", (12, 64, 64), False, 1.0),
+    Case("nafnet", "small", (1, 400, 600), False, 1.0),
+    Case("nafnet", "small", (10, 32, 32), True, 1.0),
+    Case("nafnet", "paper", (1, 256, 256), False, 1.0),
+    Case("nafnet", "paper", (2, 128, 128), True, 1.0),
+    Case("esum", "paper", (1, 256, 256), False, 1.1),
+    Case("esum", "paper", (1, 190, 330), False, 1.1),
+    Case("esum", "paper", (12, 48, 48), False, 1.1),
+    Case("esum", "paper", (48, 48, 48), True, 1.2),
+)
+
+
+def _in_each_format(
+    network: torch.nn.Module, x: np.ndarray, prepare: Callable[..., Callable[[], object]]
+) -> Rivals:
+    tensor = torch.from_numpy(x).permute(0, 3, 1, 2)
+    return {
+        name: prepare(
+            copy.deepcopy(network).to(memory_format=layout),  # type: ignore[call-overload]
+            tensor.contiguous(memory_format=layout),
+        )
+        for name, layout in _FORMATS.items()
+    }
+
+
+def _forward(case: Case, x: np.ndarray) -> Rivals:
+    peer = case.peer().eval()
+    model = jaxraw.load_torch(case.name, peer.state_dict())
+    rivals = _in_each_format(peer, x, lambda net, x: torch.inference_mode()(lambda: net(x)))
+    np.testing.assert_allclose(model(x), np.moveaxis(rivals["contiguous"](), 1, -1), atol=1e-4)
+    return {"jaxraw": lambda: jax.block_until_ready(model(x)), **rivals}
+
+
+def _torch_step(case: Case, network: torch.nn.Module, x: torch.Tensor) -> Callable[[], None]:
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-4, weight_decay=0, fused=True)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        output = network(x)
+        errors = ((output - x[:, : output.shape[1]]) ** 2).mean((1, 2, 3))
+        (errors if case.name == "esum" else torch.log10(errors + 1e-8)).mean().backward()
+        if case.name == "nafnet":
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 0.01)
+        optimiser.step()
+
+    return step
+
+
+def _training(case: Case, x: np.ndarray) -> Rivals:
+    images, side, _ = case.shape
+    changes: dict[str, Any] = {"data.required": False, "model.size": case.size}
+    if case.name == "nafnet":
+        changes |= {"data.crop": side, "consistency.enabled": False, "scenes": images // 2}
+        changes |= {"data.sensors": ("imx708", "pixel"), "held_out": ""}
+    recipe = jaxraw.load_config("hdd:paper" if case.name == "esum" else "mssidd:paper")
+    job = run.open_job(changed(recipe, changes))
+    network, task, feed = job.prepare()
+    count = device_count(job.config, feed.micro_rows, network)
+    trainer, batch = Trainer(task, 0, count), feed.batch(0, count)
+    assert batch["valid"].sum() == images
+    state = trainer.init()
+
+    def step() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(trainer.step(state, batch, 0))
+
+    return {"jaxraw": step, **_in_each_format(case.peer(), x, functools.partial(_torch_step, case))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="cases whose title holds this text")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    devices.prepare()
+    print(
+        machine(), "\n\n| Work | PyTorch, ms | jaxraw, ms | Ratio | Target |\n|---|--:|--:|--:|--:|"
+    )
+    for case in CASES:
+        if arguments.only in case.title:
+            x = np.random.default_rng(0).random((*case.shape, 4), np.float32)
+            times = race((_training if case.training else _forward)(case, x), arguments.rounds)
+            ours, theirs = 1e3 * times.pop("jaxraw"), 1e3 * min(times.values())
+            cells = f"{theirs:.1f} | {ours:.1f} | {theirs / ours:.2f} | {case.target}"
+            print(f"| {case.title} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Timing rivals fairly on a noisy machine."""
+
+import platform
+import time
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+
+import jax
+
+_BURST = 0.3  # seconds; after the other library's threads have stopped spinning
+
+
+def _best_of_burst(run: Callable[[], object]) -> float:
+    times: list[float] = []
+    while sum(times) < _BURST:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def race(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each one's best time in seconds, after a warm-up, taking turns. They must block."""
+    for run in rivals.values():
+        run()
+    laps = [{name: _best_of_burst(run) for name, run in rivals.items()} for _ in range(rounds)]
+    return {name: min(lap[name] for lap in laps) for name in rivals}
+
+
+def machine() -> str:
+    kind = f"{jax.device_count()} x {jax.devices()[0].device_kind}"
+    return f"{platform.machine()}, {kind}, jax {version('jax')}, torch {version('torch')}"

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import jaxraw
+from jaxraw import InputError, Pattern
+from jaxraw.experiments.config import changed
+from jaxraw.models import saving
+
+
+def config_with(changes):
+    return changed(jaxraw.load_config("default_model"), changes)
+
+
+def test_the_recipe_makes_a_model_that_restore_takes(photo_folder, tmp_path):
+    changes = {"data.photos": photo_folder, "data.crop": 16, "steps": 3, "scenes": 2, "devices": 1}
+    changes |= {"model.widths": (8,), "model.middle": 1, "data.drawn": 0.5}
+    results = jaxraw.train(config_with(changes), tmp_path)
+    assert {record["domain"] for record in results["scores"]} == {
+        "single",
+        "quad",
+        "nona",
+        "xtrans",
+    }
+    assert jaxraw.load(tmp_path / "model").contract == jaxraw.load("default").contract
+    mosaic = np.float32([0.2, 0.4, 0.1])[Pattern.of("xtrans").colours(100, 110)]
+    restored = jaxraw.restore(mosaic, "xtrans", (0, 0), model=tmp_path / "model")
+    assert restored.mean((0, 1)) == pytest.approx([0.2, 0.4, 0.1], abs=0.05)
+
+
+def test_test_photographs_may_not_be_among_the_training_ones(photo_folder):
+    with pytest.raises(InputError, match="shares photographs"):
+        jaxraw.evaluate(
+            "default", config_with({"data.photos": photo_folder, "data.test": photo_folder})
+        )
+
+
+def test_the_shipped_model_is_small():
+    assert sum(path.stat().st_size for path in saving.SHIPPED.iterdir()) < 8e6
+
+
+@pytest.mark.slow
+def test_the_photo_test_on_kodak(shared):
+    results = jaxraw.evaluate("default", config_with({"data.test": shared / "data/photos/kodak"}))
+    psnr = {
+        (record["system"], record["condition"], record["domain"]): record["psnr"]
+        for record in results["scores"] + results["dead_pixels"]
+    }
+    # Measured with another implementation of the test, and of bilinear interpolation.
+    assert psnr["bilinear", "clean", "single"] == pytest.approx(30.24, abs=0.02)
+    assert psnr["bilinear", "noisy", "single"] == pytest.approx(25.67, abs=0.02)
+    required = {"single": (41.5, 31.9), "quad": (38.0, 31.2), "nona": (36.5, 30.6)}
+    for family, (clean, noisy) in required.items():
+        assert psnr["ESUM-Lite", "clean", family] >= clean
+        assert psnr["ESUM-Lite", "noisy", family] >= noisy
+        assert (
+            psnr["ESUM-Lite", "noisy", family] - psnr["ESUM-Lite", "noisy, 1% dead", family] <= 0.3
+        )
