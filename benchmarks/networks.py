@@ -2,8 +2,8 @@
 
     python -m benchmarks.networks [--only TEXT]
 
-Both sides run the same weights, and their outputs are compared first. Our step is the one that
-`jaxraw train` runs, simulated camera included; PyTorch's is handed its tensors ready-made.
+Forward passes run the same weights, and their outputs are compared first. Our step is the one
+that `jaxraw train` runs, from integer batches; PyTorch's is handed its tensors ready-made.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import jax
@@ -24,11 +25,10 @@ from jaxraw.experiments import run
 from jaxraw.experiments.config import changed
 from jaxraw.experiments.job import device_count
 from jaxraw.models import registry
-from jaxraw.ops import devices
 from jaxraw.training.loop import Trainer
 
 _FORMATS = {"contiguous": torch.contiguous_format, "channels last": torch.channels_last}
-Rivals = dict[str, Callable[[], object]]
+Rivals = dict[str, Callable[[], Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +70,7 @@ CASES = (
 
 
 def _in_each_format(
-    network: torch.nn.Module, x: np.ndarray, prepare: Callable[..., Callable[[], object]]
+    network: torch.nn.Module, x: np.ndarray, prepare: Callable[..., Callable[[], Any]]
 ) -> Rivals:
     tensor = torch.from_numpy(x).permute(0, 3, 1, 2)
     return {
@@ -86,7 +86,7 @@ def _forward(case: Case, x: np.ndarray) -> Rivals:
     peer = case.peer().eval()
     model = jaxraw.load_torch(case.name, peer.state_dict())
     rivals = _in_each_format(peer, x, lambda net, x: torch.inference_mode()(lambda: net(x)))
-    np.testing.assert_allclose(model(x), np.moveaxis(rivals["contiguous"](), 1, -1), atol=1e-4)
+    np.testing.assert_allclose(model(x), rivals["contiguous"]().movedim(1, -1), atol=1e-4)
     return {"jaxraw": lambda: jax.block_until_ready(model(x)), **rivals}
 
 
@@ -117,6 +117,11 @@ def _training(case: Case, x: np.ndarray) -> Rivals:
     count = device_count(job.config, feed.micro_rows, network)
     trainer, batch = Trainer(task, 0, count), feed.batch(0, count)
     assert batch["valid"].sum() == images
+    if "srgb" in batch:  # as a stored data set gives them
+        codes = (x[None] * 4095).astype(np.uint16)
+        matrices = np.broadcast_to(np.eye(3, dtype=np.float32), (1, images, 3, 3))
+        batch |= {"noisy": codes, "clean": codes // 2, "awb": matrices, "ccm": matrices}
+        del batch["srgb"]
     state = trainer.init()
 
     def step() -> None:
@@ -126,22 +131,25 @@ def _training(case: Case, x: np.ndarray) -> Rivals:
     return {"jaxraw": step, **_in_each_format(case.peer(), x, functools.partial(_torch_step, case))}
 
 
+def _measure(case: Case, rounds: int) -> str:
+    x = np.random.default_rng(0).random((*case.shape, 4), np.float32)
+    times = race((_training if case.training else _forward)(case, x), rounds)
+    ours, theirs = 1e3 * times.pop("jaxraw"), 1e3 * min(times.values())
+    return f"| {case.title} | {theirs:.0f} | {ours:.0f} | {theirs / ours:.2f} | {case.target} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="cases whose title holds this text")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    devices.prepare()
-    print(
-        machine(), "\n\n| Work | PyTorch, ms | jaxraw, ms | Ratio | Target |\n|---|--:|--:|--:|--:|"
-    )
-    for case in CASES:
-        if arguments.only in case.title:
-            x = np.random.default_rng(0).random((*case.shape, 4), np.float32)
-            times = race((_training if case.training else _forward)(case, x), arguments.rounds)
-            ours, theirs = 1e3 * times.pop("jaxraw"), 1e3 * min(times.values())
-            cells = f"{theirs:.1f} | {ours:.1f} | {theirs / ours:.2f} | {case.target}"
-            print(f"| {case.title} | {cells} |", flush=True)
+    print(machine(), "\n\n| Work | PyTorch, ms | jaxraw, ms | Ratio | Target |")
+    print("|---|--:|--:|--:|--:|")
+    # A process for each, so that none inherits another's heap or settings.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for case in CASES:
+            if arguments.only in case.title:
+                print(pool.submit(_measure, case, arguments.rounds).result(), flush=True)
 
 
 if __name__ == "__main__":

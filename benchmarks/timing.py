@@ -1,11 +1,10 @@
 """Timing rivals fairly on a noisy machine."""
 
+import os
 import platform
 import time
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
-
-import jax
 
 _BURST = 0.3  # seconds; after the other library's threads have stopped spinning
 
@@ -28,5 +27,5 @@ def race(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, f
 
 
 def machine() -> str:
-    kind = f"{jax.device_count()} x {jax.devices()[0].device_kind}"
-    return f"{platform.machine()}, {kind}, jax {version('jax')}, torch {version('torch')}"
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("jax", "torch"))
+    return f"{os.cpu_count()} {platform.machine()} cores, {libraries}"

@@ -62,7 +62,7 @@ def get_config(preset: str = "") -> ConfigDict:
         config.isos = (400, 800, 1600, 3200)
         config.steps = 4000
         for iso in config.isos:
-            config.stages[f"iso{iso}"] = {"share": 0.25, "isos": (iso,), "noise_input": False}
+            config.stages[f"iso{iso:04}"] = {"share": 0.25, "isos": (iso,), "noise_input": False}
         config.stages["shared"] = {"share": 1.0}
     elif preset == "clean":
         config.update(isos=(0,), noise_input=False)

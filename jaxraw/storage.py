@@ -43,7 +43,7 @@ def refuse_existing(path: Path) -> None:
 
 def write_json(path: Path, value: Any, *, overwrite: bool = False) -> None:
     with atomic(path, overwrite=overwrite) as staged:
-        text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)
+        text = json.dumps(value, indent=2, allow_nan=False)
         staged.write_text(text + "\n", encoding="utf-8")
 
 

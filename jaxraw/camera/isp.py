@@ -26,7 +26,8 @@ class Colour(NamedTuple):
 
 def transform(image: jax.Array, matrix: jax.Array) -> jax.Array:
     """`image @ matrix`, elementwise: exact float32 on every device, and faster than a product."""
-    return sum(image[..., row, None] * matrix[..., None, None, row, :] for row in range(3))
+    red, green, blue = (image[..., row, None] * matrix[..., None, None, row, :] for row in range(3))
+    return red + green + blue
 
 
 def invert(matrix: jax.Array) -> jax.Array:
@@ -52,22 +53,27 @@ def inverse_tone_map(y: jax.Array) -> jax.Array:
     return 0.5 - jnp.sin(jnp.arcsin(1 - 2 * jnp.clip(y, 0.0, 1.0)) / 3)
 
 
-def gamma(x: jax.Array) -> jax.Array:
+def _power(positive: ArrayLike, exponent: float) -> jax.Array:
+    """On a CPU, XLA vectorises these two but not `**`."""
+    return jnp.exp(exponent * jnp.log(positive))
+
+
+def gamma(x: ArrayLike) -> jax.Array:
     """The floor keeps the gradient finite at black."""
-    return jnp.maximum(x, 1e-8) ** (1 / GAMMA)
+    return _power(jnp.maximum(x, 1e-8), 1 / GAMMA)
 
 
 def inverse_gamma(y: jax.Array) -> jax.Array:
-    return jnp.maximum(y, 1e-8) ** GAMMA
+    return _power(jnp.maximum(y, 1e-8), GAMMA)
 
 
 def soft_gamma(x: jax.Array, knee: ArrayLike) -> jax.Array:
     """Gamma that is nearly linear within `knee` of black and odd about it, so noise survives."""
-    return jnp.sign(x) * ((jnp.abs(x) + knee) ** (1 / GAMMA) - knee ** (1 / GAMMA))
+    return jnp.sign(x) * (gamma(jnp.abs(x) + knee) - gamma(knee))
 
 
 def inverse_soft_gamma(y: jax.Array, knee: ArrayLike) -> jax.Array:
-    return jnp.sign(y) * ((jnp.abs(y) + knee ** (1 / GAMMA)) ** GAMMA - knee)
+    return jnp.sign(y) * (inverse_gamma(jnp.abs(y) + gamma(knee)) - knee)
 
 
 def remove_gains(balanced: jax.Array, colour: Colour) -> jax.Array:

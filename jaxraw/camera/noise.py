@@ -1,6 +1,6 @@
 """Shot and read noise (MSSIDD, equation 1) and 12-bit quantisation."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,8 @@ LEVELS = 4096
 class Noise(NamedTuple):
     """Gaussian noise of variance `shot * x + read`, where x is 0 at black and 1 at white."""
 
-    shot: ArrayLike
-    read: ArrayLike
+    shot: Any  # a number or an array
+    read: Any
 
     def variance(self, signal: ArrayLike) -> jax.Array:
         """Never negative, even below black or with a fitted intercept below zero."""

@@ -25,7 +25,8 @@ _DRAWS = 48
 
 
 def _patterns() -> tuple[list[Pattern], np.ndarray]:
-    patterns, shares = [], []
+    patterns: list[Pattern] = []
+    shares: list[float] = []
     for name, share in _SHARES.items():
         phases = Pattern.of(name).phases()
         # Shifts by two pixels come up within every image, so they count as aligned.
@@ -44,7 +45,7 @@ class _Dice:
     def __init__(self, key: jax.Array):
         self._numbers: Iterator[jax.Array] = iter(jax.random.uniform(key, (_DRAWS,)))
 
-    def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> jax.Array:
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> jax.Array:
         return low + (high - low) * next(self._numbers)
 
     def spread(self, low: float, high: float) -> jax.Array:

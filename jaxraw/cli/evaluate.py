@@ -7,7 +7,7 @@ from jaxraw.cli import config_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model/ folder")
+    parser.add_argument("model", metavar="MODEL", help="a model/ folder, or default")
     config_options.add_arguments(parser)
     parser.add_argument(
         "-o",

@@ -69,4 +69,6 @@ def drawing(index: int) -> np.ndarray:
         Image.fromarray(linear[..., c]).resize((SIZE, SIZE), Image.Resampling.BILINEAR)
         for c in range(3)
     ]
-    return np.round(np.stack(planes, -1).clip(0, 1) ** (1 / 2.2) * 65535).astype(np.uint16)
+    return np.round(
+        np.dstack([np.asarray(plane) for plane in planes]).clip(0, 1) ** (1 / 2.2) * 65535
+    ).astype(np.uint16)

@@ -58,6 +58,7 @@ class FullColour:
     train: Source  # of single records
     validation: Images
     test: dict[str, Callable[[], Images | None]]  # by subset, opened only when scored
+    gains: tuple[float, ...] = (1.0, 1.0, 1.0)  # white balance, for models that want it
 
     def row(self, record: Row, level: Level, rng: np.random.Generator) -> Row:
         row = {"clean": record["clean"], "noise": np.asarray(level.draw(rng), np.float32)}
@@ -72,9 +73,9 @@ class FullColour:
 
         def read(index: int, rng: np.random.Generator) -> list[Row]:
             (record,) = self.train.read(index, rng)
-            symmetry = rng.integers(8) if augment else 0
+            symmetry = int(rng.integers(8)) if augment else 0
             record = {name: turn(pixels, symmetry) for name, pixels in record.items()}
-            row = self.row(record, self.levels[rng.integers(len(self.levels))], rng)
+            row = self.row(record, self.levels[int(rng.integers(len(self.levels)))], rng)
             return [row | {"layout": layout} for layout in layouts]
 
         return dataclasses.replace(self.train, read=read)
@@ -96,9 +97,9 @@ class FullColour:
             stored = batch["noisy"] / jnp.float32(self.white)
             noisy = jnp.where(batch["stored"][:, None, None, None], stored, noisy)
         colours = colour_maps(list(FAMILIES.values()), batch["layout"], clean.shape[1:3])
-        live, unbalanced = jnp.zeros(colours.shape, bool), jnp.ones((len(clean), 3))
+        live, gains = jnp.zeros(colours.shape, bool), jnp.asarray([self.gains] * len(clean))
         values = sample(noisy, colours)
-        return Mosaics(values, colours, live, noise, unbalanced, batch["layout"]), clean
+        return Mosaics(values, colours, live, noise, gains, batch["layout"]), clean
 
 
 @compiled

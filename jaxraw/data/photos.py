@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import skimage
+import skimage.util
 from scipy.cluster.hierarchy import DisjointSet
 
 from jaxraw.errors import InputError
@@ -47,7 +47,7 @@ class Photo:
     def read(self) -> np.ndarray:
         """(H, W, 3) uint16 with white at 65535, whatever the file's depth."""
         pixels = pictures.read_picture(self.path)
-        return skimage.img_as_uint(pixels.clip(0, 1) if pixels.dtype.kind == "f" else pixels)
+        return skimage.util.img_as_uint(pixels.clip(0, 1) if pixels.dtype.kind == "f" else pixels)
 
 
 def _digest(path: Path) -> str:

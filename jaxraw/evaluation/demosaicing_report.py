@@ -66,8 +66,8 @@ def tables(findings: Mapping[str, Sequence[Record]]) -> list[Section]:
     sections = [
         Section(
             f"Scores on {subset}",
-            f"PSNR in dB / SSIM / CIEDE2000 by the HDD protocol, over {records[0]['images']} images. "
-            "The paper's Delta E columns are on another scale, and do not compare with these.",
+            f"PSNR in dB / SSIM / CIEDE2000 by the HDD protocol, over {records[0]['images']} "
+            "images. The paper's Delta E columns are on another scale, and do not compare.",
             _table(records, ("psnr", "ssim", "delta_e")),
         )
         for subset, records in _by_subset(findings["scores"]).items()

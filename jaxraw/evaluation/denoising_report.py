@@ -40,8 +40,9 @@ def tables(scores: Sequence[Record], worst: Sequence[Record]) -> list[Section]:
     sections = [
         Section(
             "Scores",
-            f"PSNR in dB / SSIM by the {scores[0]['protocol']} protocol, over {scores[0]['images']} "
-            "images per sensor. The blur is each sensor's best Gaussian on these same images.",
+            f"PSNR in dB / SSIM by the {scores[0]['protocol']} protocol, over "
+            f"{scores[0]['images']} images per sensor. The blur is each sensor's best Gaussian on "
+            "these same images.",
             pivot([*scores, *worst_rows], _sensor, _system, ("psnr", "ssim")),
         )
     ]

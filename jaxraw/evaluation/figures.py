@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 Lines = Mapping[str, tuple[ArrayLike, ArrayLike]]
-_STYLE = {"font.size": 9, "text.parse_math": False}  # users' names stay text
+_STYLE: Any = {"font.size": 9, "text.parse_math": False}  # users' names stay text
 
 
 @contextlib.contextmanager

@@ -35,7 +35,7 @@ def restored(
     restore: Restore, srgb: np.ndarray, cfa: Pattern, condition: Condition, seed: int = 0
 ) -> np.ndarray:
     """An 8-bit (H, W, 3) photograph, captured, restored and encoded again as whole numbers."""
-    rng, levels = np.random.default_rng(seed), np.float32(condition.levels)
+    rng, levels = np.random.default_rng(seed), np.array(condition.levels, np.float32)
     camera = (srgb / np.float32(255)) ** GAMMA * levels
     clean = np.take_along_axis(camera, cfa.colours(*srgb.shape[:2])[..., None], -1)[..., 0]
     shot, read = condition.noise

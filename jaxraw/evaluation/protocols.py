@@ -14,7 +14,7 @@ Scores = dict[str, jax.Array]
 _BORDER = 2
 
 
-def _eight_bit_scores(codes: jax.Array, reference: jax.Array, suffix: str = "") -> Scores:
+def _eight_bit_scores(codes: jax.Array, reference: jax.Array, *, suffix: str = "") -> Scores:
     return {
         "psnr" + suffix: metrics.psnr(codes, reference, 255),
         "ssim" + suffix: metrics.gaussian_ssim(codes, reference, 255),
@@ -33,7 +33,7 @@ def raw2raw(restored: jax.Array, clean: jax.Array) -> Scores:
         for planes in (restored, clean)
     ]
     clipped = _eight_bit_scores(*(jnp.minimum(codes, 255) for codes in both))
-    return clipped | _eight_bit_scores(both[0] % 256, both[1] % 256, "_wrapped")
+    return clipped | _eight_bit_scores(both[0] % 256, both[1] % 256, suffix="_wrapped")
 
 
 @compiled

@@ -64,8 +64,13 @@ def common(job: str, preset: str, presets: tuple[str, ...]) -> ConfigDict:
             "data": {"photos": "", "path": "", "required": False},
             "evaluation": {"batch_size": 12, "validation_images": 48},
             "stages": {},
-        }
+        },
+        type_safe=False,  # `checked` is kinder: it takes a Path for text, and 1e3 for 1000
     )
+
+
+def _shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(storage.shipped("configs").glob("*.py"))}
 
 
 def split_preset(name: storage.PathLike) -> tuple[Path, str]:
@@ -76,7 +81,7 @@ def split_preset(name: storage.PathLike) -> tuple[Path, str]:
     path = Path(file).expanduser()
     if path.is_file():
         return path, preset
-    shipped = {each.stem: each for each in sorted(storage.shipped("configs").glob("[a-z]*.py"))}
+    shipped = _shipped()
     if file in shipped:
         return shipped[file], preset
     if path.suffix or len(path.parts) > 1:
@@ -89,19 +94,16 @@ def load_config(name: storage.PathLike) -> ConfigDict:
     path, preset = split_preset(name)
     try:
         get_config = runpy.run_path(str(path), run_name=f"jaxraw_config_{path.stem}")["get_config"]
-        takes_preset = bool(inspect.signature(get_config).parameters)
-        if preset and not takes_preset:
+        parameters = list(inspect.signature(get_config).parameters.values())
+        if preset and not parameters:
             raise InputError(f"{path} has no presets")
-        return ConfigDict(get_config(preset) if preset else get_config(*_no_preset(get_config)))
+        needs_one = parameters and parameters[0].default is inspect.Parameter.empty
+        config = get_config(preset) if preset or needs_one else get_config()
+        return ConfigDict(config, type_safe=False)
     except InputError:
         raise
     except Exception as error:  # the user's own code
         raise InputError(f"{path} failed: {type(error).__name__}: {error}") from error
-
-
-def _no_preset(get_config: Any) -> list[str]:
-    parameters = inspect.signature(get_config).parameters.values()
-    return ["" for parameter in parameters if parameter.default is parameter.empty][:1]
 
 
 def flatten(config: Mapping[str, Any] | ConfigDict, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -125,7 +127,7 @@ def changed(config: ConfigDict, changes: Mapping[str, Any]) -> ConfigDict:
             if not isinstance(branch, dict):
                 raise InputError(f"unknown config key '{key}': {parent} has no keys below it")
         branch[leaf] = value
-    return ConfigDict(tree)
+    return ConfigDict(tree, type_safe=False)
 
 
 def parse_value(text: str, current: Any) -> Any:
@@ -165,10 +167,10 @@ def _conformed(key: str, value: Any, usual: Any) -> Any:
 def checked(config: Mapping[str, Any] | ConfigDict) -> ConfigDict:
     """A copy whose keys and types are those of its job's shipped config."""
     given = dict(flatten(config))
-    jobs = [path.stem for path in sorted(storage.shipped("configs").glob("[a-z]*.py"))]
+    jobs = _shipped()
     if given.get("job") not in jobs:
         raise InputError(f"start your config from jaxraw.load_config with one of {', '.join(jobs)}")
-    shipped = load_config(storage.shipped("configs") / f"{given['job']}.py")
+    shipped = load_config(jobs[given["job"]])
     usual = dict(flatten(shipped))
     for key, value in given.items():
         if key in usual:

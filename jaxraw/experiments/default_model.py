@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import skimage
+import skimage.util
 from ml_collections import ConfigDict
 
 from jaxraw.camera import varied
@@ -55,7 +55,7 @@ def _centre(image: np.ndarray, size: int) -> np.ndarray:
 
 def _eight_bit(photos: Sequence[Photo]) -> Iterator[np.ndarray]:
     for photo in photos:
-        yield photo_folders.at_least(skimage.img_as_ubyte(photo.read()), _SMALLEST)
+        yield photo_folders.at_least(skimage.util.img_as_ubyte(photo.read()), _SMALLEST)
 
 
 class DefaultModelJob(job.Job):
@@ -103,7 +103,10 @@ class DefaultModelJob(job.Job):
         return [_centre(image, _VALIDATION_CROP) for image in _eight_bit(chosen)]
 
     def _views(self, model: Model, srgb: np.ndarray) -> dict[str, list[np.ndarray]]:
-        systems = {"bilinear": _interpolate, "model": functools.partial(restore, model=model)}
+        systems: dict[str, photo_test.Restore] = {
+            "bilinear": _interpolate,
+            "model": functools.partial(restore, model=model),
+        }
         return {
             f"{condition.name}, {name}": [
                 *(photo_test.restored(system, srgb, cfa, condition) / 255 for cfa in _PATTERNS),

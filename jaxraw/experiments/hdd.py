@@ -1,5 +1,6 @@
 """The HDD job: train one demosaicer for several patterns, and score it on each."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,8 @@ class HddJob(job.Job):
             if family not in FAMILIES:
                 raise unknown("pattern", family, FAMILIES)
         colour, origin = _colour(config.data.dng)
-        self.data = _open(config, colour)
+        gains = tuple(np.diag(colour.awb).tolist())
+        self.data = dataclasses.replace(_open(config, colour), gains=gains)
         noise = [level.describe() for level in self.data.levels]
         self.description = self.data.description | {"colour": origin, "noise": noise}
         self.benchmark = Benchmark(self.data, colour, config.evaluation.batch_size)

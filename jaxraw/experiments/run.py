@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 from rich.console import Console
@@ -27,15 +27,15 @@ from jaxraw.training.monitor import History
 
 _log = logging.getLogger(__name__)
 _JOBS: dict[str, type[Job]] = {"mssidd": MssiddJob, "hdd": HddJob, "default_model": DefaultModelJob}
-Config = ConfigDict | Mapping[str, Any] | storage.PathLike
+Config: TypeAlias = ConfigDict | Mapping[str, Any] | storage.PathLike
 
 
 def open_job(config: Config) -> Job:
-    devices.prepare()
     if not isinstance(config, ConfigDict | Mapping):
         config = configs.load_config(config)
-    config = configs.checked(config)
-    return _JOBS[config.job](config)
+    checked = configs.checked(config)
+    devices.prepare(large=checked.model.size == "paper")
+    return _JOBS[checked.job](checked)
 
 
 def _fit(job: Job, folder: Path) -> tuple[Model, History]:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -40,7 +41,7 @@ def _by_colour(name: str, figures: ArrayLike, least: float) -> np.ndarray:
     values = np.asarray(figures, np.float32)
     if values.shape not in ((), (1,), (3,)) or not (np.isfinite(values) & (values >= least)).all():
         kind = "positive" if least else "non-negative"
-        raise InputError(f"{name} must be one {kind} number, or three for R, G, B: got {figures}")
+        raise InputError(f"{name} must be one {kind} number, or three for R, G, B: got {figures!r}")
     return np.broadcast_to(values, 3)
 
 
@@ -76,7 +77,7 @@ def _restore_tiles(model: Model, tiles: Mosaics) -> jax.Array:
     # A denoiser returns a mosaic, which the shipped model then only demosaics.
     denoised = unpack(model(pack(_fill_dead(tiles).values.clip(0, 1), 2)))
     quiet = Noise(*map(np.zeros_like, tiles.noise))
-    live = np.zeros_like(tiles.dead)
+    live = jnp.zeros_like(tiles.dead)
     return _shipped().demosaic(tiles._replace(values=denoised, noise=quiet, dead=live))
 
 
@@ -120,9 +121,10 @@ def restore(
     if noise is None:
         noise = estimate_noise(mosaic, cfa, dead) if model.contract.noise_input else (0.0, 0.0)
     if np.isscalar(noise) or len(noise) != 2:
-        raise InputError(f"noise must be (shot, read), not {noise}")
+        raise InputError(f"noise must be (shot, read), not {noise!r}")
     figures = Noise(*(_by_colour("noise", each, 0) * np.float32(strength**2) for each in noise))
     gains = _by_colour("white_balance", 1 if white_balance is None else white_balance, 1e-6)
+    gains = gains / gains[1]
     layout = np.int32([*FAMILIES, cfa.family].index(cfa.family))
 
     module = model.network.module
@@ -135,9 +137,7 @@ def restore(
     def cut(rows: Span, columns: Span) -> Mosaics:
         values = _cut(mosaic, rows, columns).astype(np.float32, copy=False)
         colours = aligned.shift(rows.start, columns.start).colours(*values.shape)
-        return Mosaics(
-            values, colours, _cut(dead, rows, columns), figures, gains / gains[1], layout
-        )
+        return Mosaics._make([values, colours, _cut(dead, rows, columns), figures, gains, layout])
 
     restored = np.empty((*mosaic.shape, 3), np.float32)
     at_once = min(jax.local_device_count(), len(places), _MOST_AT_ONCE)

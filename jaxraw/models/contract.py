@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -39,7 +40,7 @@ class Contract:
     def knows(self, pattern: Pattern) -> bool:
         return pattern in map(Pattern.of, self.patterns)
 
-    def example(self, size: int) -> tuple[jax.Array, dict[str, jax.Array]]:
+    def example(self, size: int) -> tuple[jax.Array, dict[str, Any]]:
         """An input and keywords of the right shapes."""
         keywords = {"selector": jnp.zeros((1, len(FAMILIES)))} if self.input == "mosaic" else {}
         return jnp.zeros((1, size, size, self.channels)), keywords

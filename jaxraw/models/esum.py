@@ -10,6 +10,7 @@ from jaxraw.camera.interpolation import same_colour_mean
 from jaxraw.models.layers import Conv
 from jaxraw.models.rcan import Trunk
 from jaxraw.models.torch_layout import Shapes, TorchLayout, count_numbered
+from jaxraw.ops.activations import relu
 from jaxraw.ops.filters import gaussian
 
 _GAIN = 10.0  # brings noise and fine detail near the other channels' scale
@@ -35,8 +36,8 @@ class ESUM(nn.Module):
             blur = same_colour_mean(x[..., 0], indicators, gaussian(1.2, 3))
             x = jnp.concatenate([blur, _GAIN * (x[..., :1] - blur) * indicators, x[..., 1:]], -1)
         x = jnp.concatenate([x, noise], -1)
-        x = nn.relu(Conv(self.width, exact=True, name="first_conv")(x))
-        x = nn.relu(Conv(self.width, name="first_conv_upsample")(x))
+        x = relu(Conv(self.width, exact=True, name="first_conv")(x))
+        x = relu(Conv(self.width, name="first_conv_upsample")(x))
         rgb = Trunk(self.groups, self.blocks, name="backbone")(x)
         return blur + rgb / _GAIN if self.guided else rgb
 

@@ -40,7 +40,7 @@ class GatedBlock(nn.Module):
 
 
 class ESUMLite(nn.Module):
-    """`widths` are those at 1/2, 1/4, ... of the resolution, with `blocks` on each side of the U."""
+    """`widths` are those at 1/2, 1/4, ... of the resolution; `blocks` counts each side of the U."""
 
     widths: Sequence[int] = (48, 80)
     blocks: int = 2
@@ -73,7 +73,7 @@ class ESUMLite(nn.Module):
         return unfold(Conv(16, exact=True, name="ending")(x), 2)
 
     @nn.compact
-    def __call__(self, embedded: jax.Array) -> jax.Array:
+    def __call__(self, embedded: jax.Array, train: bool = False) -> jax.Array:
         _, height, width, _ = embedded.shape
         padded = pad_to_multiple(embedded, self.multiple, "reflect")
         value, indicators, sigma = padded[..., :1], padded[..., 1:4], padded[..., 4:]
@@ -89,10 +89,15 @@ class ESUMLite(nn.Module):
             detail,
             indicators,
             _GAIN * (isp.soft_gamma(value + sigma, knee) - encoded),
-            knee ** (1 / isp.GAMMA),
+            isp.gamma(knee),
             value / (jnp.abs(value) + knee),  # shows whether the camera clips at black
         ]
         output = self._u_net(jnp.concatenate(features, -1))
         correction, distrust = output[..., :3], output[..., 3:]
+        if not train:
+            # A bound that only bites where the samples are flat, so that flat stays exactly flat.
+            window = [1.0] * len(taps)
+            activity = separable(jnp.abs(detail).sum(-1, keepdims=True), window, "constant")
+            correction = jnp.clip(correction, -activity, activity)
         restored = blur + (correction + (1 - distrust) * detail) / _GAIN
         return isp.inverse_soft_gamma(restored, knee)[:, :height, :width]

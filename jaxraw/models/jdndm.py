@@ -14,6 +14,7 @@ from jaxraw.camera.patterns import FAMILIES
 from jaxraw.errors import unknown
 from jaxraw.models.layers import Conv, pad_to_multiple
 from jaxraw.models.rcan import Trunk
+from jaxraw.ops.activations import relu
 
 _EVERY_PERIOD = 12
 
@@ -29,9 +30,9 @@ class Head(nn.Module):
     def __call__(self, mosaic: jax.Array) -> jax.Array:
         period = self.period
         x = Conv(period**2, period, stride=period, exact=True, name="pack")(mosaic)
-        x = nn.relu(Conv(self.hidden, exact=True, name="extract")(x))
+        x = relu(Conv(self.hidden, exact=True, name="extract")(x))
         unpack = Conv(self.width, max(period, 3), stride=period, transposed=True, name="unpack")
-        return nn.relu(unpack(x))
+        return relu(unpack(x))
 
 
 def _shuffled(mosaic: jax.Array, family: str) -> jax.Array:
@@ -101,7 +102,7 @@ class SRUM(_HeadsAndTrunk):
             if family == "single":
                 return mosaic
             x = self.cell_head(self.head, mosaic, family)
-            x = nn.relu(Conv(self.squeeze, name=f"{family}_squeeze")(x))
+            x = relu(Conv(self.squeeze, name=f"{family}_squeeze")(x))
             return Conv(1, exact=True, name=f"{family}_mosaic")(x)
 
         return Head(2, self.wide, self.width, name="single")(_by_family(selector, remosaic))

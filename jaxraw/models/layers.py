@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -42,7 +43,7 @@ class Conv(nn.Module):
 
 
 class LayerNorm(nn.Module):
-    """Over the channels of each pixel. Without `centred` the mean stays in, and there is no bias."""
+    """Over the channels of each pixel. Without `centred`, the mean stays and there is no bias."""
 
     epsilon: float
     centred: bool = True
@@ -76,11 +77,11 @@ class Repeat(nn.Module):
                 x = self.block(name=name)(x)
             return x
 
-        def apply(x: jax.Array, params: dict) -> tuple[jax.Array, None]:
+        def apply(x: jax.Array, params: dict) -> tuple[Any, None]:
             return self.block(parent=None).apply({"params": params}, x), None
 
         step = jax.checkpoint(apply) if mode.current().remat else jax.jit(apply)
-        weights = [self.get_variable("params", name) for name in names]
+        weights: list[dict] = [self.get_variable("params", name) for name in names]
         if self.looped and self.count > 1 and not mode.current().plain:
             return lax.scan(step, x, jax.tree.map(lambda *each: jnp.stack(each), *weights))[0]
         for params in weights:

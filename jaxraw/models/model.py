@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jax.typing import ArrayLike
 
 from jaxraw.camera.mosaics import Mosaics
@@ -15,7 +16,8 @@ from jaxraw.errors import InputError
 from jaxraw.models.contract import Contract
 from jaxraw.models.layers import STAGES
 from jaxraw.models.network import Network, Variables
-from jaxraw.ops import devices
+from jaxraw.ops import devices, mode
+from jaxraw.ops.bands import LEAST_ROWS
 
 _Method = Callable[[Network, Variables, Any], Any]
 
@@ -33,17 +35,23 @@ def _innermost(network: Network, variables: Variables, x: jax.Array) -> jax.Arra
     return pairs[0][1] if pairs else None
 
 
-def _exactly(method: _Method, network: Network, variables: Variables, inputs: Any) -> Any:
-    with jax.default_matmul_precision("highest"):  # for users' modules, which bypass `ops`
+def _exactly(
+    method: _Method, network: Network, bands: Mesh | None, variables: Variables, inputs: Any
+) -> Any:
+    # The precision is for users' modules, which bypass `ops`.
+    with jax.default_matmul_precision("highest"), mode.using(bands=bands):
         return method(network, variables, inputs)
 
 
-_compiled = devices.compiled(_exactly, static_argnums=(0, 1))
+_compiled = devices.compiled(_exactly, static_argnums=(0, 1, 2))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:
-    """Calls run in true float32, compiled once per shape, with a batch spread over the devices."""
+    """Calls run in true float32, compiled once per shape.
+
+    A batch is spread over the devices and, on a CPU, so are the rows of a single image.
+    """
 
     network: Network
     variables: Variables = dataclasses.field(repr=False)
@@ -72,16 +80,25 @@ class Model:
     def _run(self, method: _Method, inputs: Any) -> Any:
         leaves = jax.tree.leaves(inputs)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):  # inside the user's own jit
-            return _exactly(method, self.network, self.variables, inputs)
-        rows, available = len(leaves[0]), jax.local_devices()
-        count = devices.worth_using(rows, self._size, len(available))
-        while rows % count:
+            return _exactly(method, self.network, None, self.variables, inputs)
+        images, height = leaves[0].shape[:2]
+        banded = images == 1 and devices.on_cpu()
+        length, parts = (height, max(1, height // LEAST_ROWS)) if banded else (images, images)
+        count = devices.worth_using(parts, self._size, jax.local_device_count())
+        while length % count:
             count -= 1
-        mesh = devices.mesh_of(available[:count])
+        mesh = devices.mesh_of(jax.local_devices()[:count])
+        whole, split = devices.replicated(mesh), devices.split(mesh, axis=int(banded))
         if count not in self._placed:
-            self._placed[count] = jax.device_put(self.variables, devices.replicated(mesh))
-        inputs = jax.device_put(inputs, devices.split(mesh))
-        return _compiled(method, self.network, self._placed[count], inputs)
+            self._placed[count] = jax.device_put(self.variables, whole)
+
+        def place(leaf: jax.Array) -> jax.Array:
+            return jax.device_put(leaf, whole if banded and leaf.shape[1:3] != size else split)
+
+        size, bands = leaves[0].shape[1:3], mesh if banded and count > 1 else None
+        return _compiled(
+            method, self.network, bands, self._placed[count], jax.tree.map(place, inputs)
+        )
 
     @functools.cached_property
     def _size(self) -> int:

@@ -54,14 +54,19 @@ class Network:
         """`Module.apply`, passing `train` only to a module that takes it."""
         return self.module.apply(variables, x, **self._training(train), **keywords)
 
-    def _training(self, train: bool) -> dict[str, bool]:
+    def _training(self, train: bool) -> dict[str, Any]:
         takes = "train" in inspect.signature(self.module.__call__).parameters
         return {"train": train} if takes else {}
 
     def init(self, key: jax.Array) -> Variables:
-        x, keywords = self.contract.example(_EXAMPLE_SIZE)
+        """Runs only the initialisers. Left uncompiled, each shape's is compiled just once."""
+        x, keywords = self.example()
         with mode.using(plain=True):
-            return dict(self.module.init(key, x, **self._training(False), **keywords))
+            return dict(self.module.lazy_init(key, x, **self._training(False), **keywords))
+
+    def example(self) -> tuple[jax.ShapeDtypeStruct, dict[str, Any]]:
+        """The shapes of an input and its keywords."""
+        return jax.eval_shape(lambda: self.contract.example(_EXAMPLE_SIZE))
 
     @functools.cached_property
     def shapes(self) -> Variables:

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 
 from jaxraw.models.layers import Conv, Repeat, average_pool
+from jaxraw.ops.activations import relu
 
 _REDUCTION = 16
 
@@ -12,8 +13,8 @@ class AttentionBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        z = Conv(width, name="second")(nn.relu(Conv(width, name="first")(x)))
-        summary = nn.relu(Conv(max(width // _REDUCTION, 1), 1, name="squeeze")(average_pool(z)))
+        z = Conv(width, name="second")(relu(Conv(width, name="first")(x)))
+        summary = relu(Conv(max(width // _REDUCTION, 1), 1, name="squeeze")(average_pool(z)))
         return x + z * nn.sigmoid(Conv(width, 1, name="excite")(summary))
 
 
@@ -30,6 +31,6 @@ class Trunk(nn.Module):
             t = Repeat(AttentionBlock, self.blocks, looped=True, name=f"group_{group}")(x)
             x = x + Conv(width, name=f"group_end_{group}")(t)
         x = features + Conv(width, name="groups_end")(x)
-        x = features + nn.relu(Conv(width, name="final_conv")(x))
-        x = nn.relu(Conv(width, name="upsample")(x))
+        x = features + relu(Conv(width, name="final_conv")(x))
+        x = relu(Conv(width, name="upsample")(x))
         return Conv(3, exact=True, name="output_conv")(x)

@@ -10,6 +10,7 @@ from einops import rearrange
 from jax import lax
 
 from jaxraw.ops import mode, pointwise, shifts, winograd
+from jaxraw.ops.bands import in_bands
 from jaxraw.ops.shuffles import fold, unfold
 
 _Product = Callable[[jax.Array, jax.Array], jax.Array]
@@ -94,12 +95,15 @@ def conv(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
     dense = inputs == x.shape[-1]
     if not mode.current().plain:
         if dense and rows == columns == stride:
-            form = functools.partial(_by_platform, _POINTWISE)
-            return _product(form, fold(x, stride), kernel.reshape(1, 1, -1, outputs))
+            tuned = functools.partial(_by_platform, _POINTWISE)
+            return _product(tuned, fold(x, stride), kernel.reshape(1, 1, -1, outputs))
         if (rows, columns, stride) == (3, 3, 1) and (dense or outputs == inputs * x.shape[-1]):
             wide = min(inputs, outputs) >= _WINOGRAD_CHANNELS
             form = _DEPTHWISE if not dense else _DENSE if wide else _THIN
-            return _product(functools.partial(_by_platform, form), x, kernel)
+            tuned = functools.partial(_by_platform, form)
+            if (mesh := mode.current().bands) is not None:
+                tuned = functools.partial(in_bands, tuned, mesh)
+            return _product(tuned, x, kernel)
     return _product(functools.partial(_plain, stride=stride), x, kernel)
 
 

@@ -10,7 +10,7 @@ import jax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 _AXIS = "data"
-_MALLOC_OPTIONS = {-1: 2**31 - 1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _CPU_REPLICA_LIMIT = 20_000_000  # parameters; above it, a copy per core costs more than it gains
 
 # `jax.jit` for outermost functions. XLA uses only half of an AVX-512 register unless told.
@@ -26,19 +26,25 @@ def _use_every_core() -> None:
             jax.config.update("jax_num_cpu_devices", cores or 1)
 
 
-def _keep_freed_memory() -> None:
+def _keep_freed_memory(large: bool) -> None:
     """XLA frees its scratch memory after every call, and glibc would have it faulted in anew."""
     chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not chosen:
-        for option, value in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_M_MMAP_MAX, 0)
+        if large:  # only the main heap keeps blocks over 64 MB, but threads then queue for it
+            mallopt(_M_ARENA_MAX, 1)
 
 
 @functools.cache
-def prepare() -> None:
-    """Sets the process up for speed on a CPU, leaving alone whatever the user has chosen."""
+def prepare(large: bool = True) -> None:
+    """Sets the process up for speed on a CPU, leaving alone whatever the user has chosen.
+
+    Work is `large` unless it is the many small operations of training a small network.
+    """
     _use_every_core()
-    _keep_freed_memory()
+    _keep_freed_memory(large)
 
 
 def on_cpu() -> bool:

@@ -14,7 +14,7 @@ from jax import lax
 
 _BLOCK, _TILE = 4, 6
 _POINTS = (0.0, 0.625, -0.625, 1.5, -1.5)  # and infinity; they round less than 0, ±1, ±2
-_STRIP_VALUES = 1 << 19  # of one image's strip, so that its transforms stay in the cache
+_STRIP_PIXELS = 4608  # of one image, so that a strip's transforms stay in the cache
 
 
 def _powers(count: int) -> np.ndarray:
@@ -55,18 +55,17 @@ def _both_axes(matrix: np.ndarray, kernel: jax.Array) -> jax.Array:
     return mixed.reshape(len(matrix), len(matrix), *kernel.shape[2:])
 
 
-def _flat(tiles: jax.Array) -> jax.Array:
-    return tiles.reshape(_TILE**2, -1, tiles.shape[-1])
-
-
-def _products(a: jax.Array, b: jax.Array, axis: int) -> jax.Array:
-    """36 matrix products, over `a`'s `axis` and `b`'s rows."""
-    return lax.dot_general(a, b, (([axis], [1]), ([0], [0])))
-
-
 def _pad(x: jax.Array, height: int, halo: int) -> jax.Array:
     below, right = height - x.shape[1], -x.shape[2] % _BLOCK
     return jnp.pad(x, [(0, 0), (halo, below + halo), (halo, right + halo), (0, 0)])
+
+
+def _strip_rows(height: int, width: int) -> int:
+    """Rows that fit the cache and, of those, leave least of the last strip empty."""
+    most = max(_BLOCK, _STRIP_PIXELS // width // _BLOCK * _BLOCK)
+    if height <= most:
+        return height + -height % _BLOCK
+    return min(range(most, most // 2, -_BLOCK), key=lambda rows: -height % rows)
 
 
 def _run(
@@ -74,9 +73,7 @@ def _run(
 ) -> tuple[jax.Array, jax.Array]:
     """The convolution and, given the `cotangent` of its result, the gradient of its kernel."""
     count, height, width, _ = x.shape
-    blocks = -(-height // _BLOCK)
-    strips = min(blocks, -(-height * width * max(kernel.shape[2:]) // _STRIP_VALUES))
-    rows = -(-blocks // strips) * _BLOCK
+    rows = _strip_rows(height, width)
     strips = -(-height // rows)
     padded = _pad(x, strips * rows, 1)
     spread = _both_axes(_KERNEL, kernel)
@@ -85,12 +82,11 @@ def _run(
 
     def strip(top: jax.Array | int) -> tuple[jax.Array, jax.Array]:
         tiles = _to_tiles(lax.dynamic_slice_in_dim(padded, top, rows + 2, 1), _INPUT)
-        products = _products(_flat(tiles), _flat(spread), 2)
-        result = _from_tiles(products.reshape(*tiles.shape[:-1], -1))
+        result = _from_tiles(jnp.einsum("ijnhwc,ijco->ijnhwo", tiles, spread))
         if cotangent is None:
             return result, jnp.zeros_like(spread)
         others = _to_tiles(lax.dynamic_slice_in_dim(cotangent, top, rows, 1), _OUTPUT.T)
-        return result, _products(_flat(tiles), _flat(others), 1).reshape(spread.shape)
+        return result, jnp.einsum("ijnhwc,ijnhwo->ijco", tiles, others)
 
     def add_strip(index: jax.Array, totals: tuple[jax.Array, jax.Array]) -> tuple:
         result, gradient = strip(index * rows)
@@ -101,7 +97,8 @@ def _run(
         result, gradient = strip(0)
     else:
         shape = (count, strips * rows, padded.shape[2] - 2, kernel.shape[3])
-        start = lax.empty(shape, x.dtype), jnp.zeros_like(spread)
+        # Filled from the input, as XLA would share a constant between layers and copy it for each.
+        start = jnp.full(shape, padded[0, 1, 1, 0]), jnp.zeros_like(spread)
         result, gradient = lax.fori_loop(0, strips, add_strip, start)
     return result[:, :height, :width], _both_axes(_KERNEL.T, gradient)
 

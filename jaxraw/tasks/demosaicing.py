@@ -45,7 +45,7 @@ class Demosaicing(Supervised):
 
         def network(x: jax.Array, **keywords: Any) -> jax.Array:
             x = jax.lax.optimization_barrier(x)
-            output, changed["model"] = self.run_network(groups["model"], x, key, **keywords)
+            output, changed["model"] = self.run_network(groups["model"], x, batch, key, **keywords)
             return output
 
         restored = self.network.contract.demosaic(network, mosaics)

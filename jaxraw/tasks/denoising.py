@@ -42,19 +42,18 @@ class Denoising(Supervised):
         if self.adversarial:
             with mode.using(plain=True):
                 run = functools.partial(self.network.apply, mutable=STAGES)
-                _, changed = jax.eval_shape(
-                    run, groups["model"], self.network.contract.example(96)[0]
+                _, changed = jax.eval_shape(run, groups["model"], self.network.example()[0])
+                classifier, features = SensorClassifier(self.sensors), self._stages(changed)[0][1]
+                groups["classifier"] = dict(
+                    classifier.lazy_init(jax.random.fold_in(key, 1), features)
                 )
-                features = jnp.zeros(self._stages(changed)[0][1].shape)
-                classifier = SensorClassifier(self.sensors)
-                groups["classifier"] = dict(classifier.init(jax.random.fold_in(key, 1), features))
         return groups
 
     def objective(
         self, groups: Groups, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[Metrics, Groups]:
         noisy, target, awb, ccm = jax.lax.optimization_barrier(self.data.pairs(batch, key))
-        restored, model_changes = self.run_network(groups["model"], noisy, key)
+        restored, model_changes = self.run_network(groups["model"], noisy, batch, key)
         if self.through_isp:
             restored, target = (render_planes(planes, awb, ccm) for planes in (restored, target))
         valid, sensor = batch["valid"], batch["variant"]
@@ -68,12 +67,13 @@ class Denoising(Supervised):
             weights |= {"intra": self.intra, "inter": self.inter}
         if self.adversarial:
             features = self._stages(model_changes)[0][1]
-            logits, changed["classifier"] = SensorClassifier(self.sensors).apply(
+            logits, statistics = SensorClassifier(self.sensors).apply(
                 groups["classifier"],
                 reverse_gradient(features, reversal_strength(progress)),
                 train=True,
                 mutable="batch_stats",
             )
+            changed["classifier"] = dict(statistics)
             entropy = optax.softmax_cross_entropy_with_integer_labels(logits, sensor)
             metrics["adversarial"] = losses.masked_mean(entropy, valid)
             metrics["sensor_accuracy"] = losses.masked_mean(logits.argmax(-1) == sensor, valid)

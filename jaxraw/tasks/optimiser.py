@@ -20,7 +20,7 @@ def _as_matrices(params: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Optimiser:
-    """The rate rises over the `warmup` share of the steps, then follows a cosine to `final_rate`."""
+    """The rate rises over the `warmup` share of the steps, then falls on a cosine."""
 
     steps: int
     name: str

@@ -61,11 +61,12 @@ class Supervised(abc.ABC):
         return {"model": self.network.init(key)}
 
     def run_network(
-        self, variables: Variables, x: jax.Array, key: jax.Array, **keywords: Any
+        self, variables: Variables, x: jax.Array, batch: Batch, key: jax.Array, **keywords: Any
     ) -> tuple[jax.Array, Variables]:
         """The model in training mode: its output, and the collections that it changed."""
         mutable = [STAGES, *(name for name in variables if name != "params")]
-        rngs = {"dropout": jax.random.split(key)[1]}
+        first_row = batch["scene"][0] * 1024 + batch["variant"][0]  # tells micro-batches apart
+        rngs = {"dropout": jax.random.fold_in(jax.random.split(key, 3)[2], first_row)}
         return self.network.apply(variables, x, True, mutable=mutable, rngs=rngs, **keywords)
 
     def init(self, key: jax.Array) -> State:

@@ -95,8 +95,8 @@ class Trainer:
         return jax.eval_shape(jax.jit(self._init, out_shardings=self.everywhere))
 
     def init(self) -> Any:
-        quickly = {"xla_backend_optimization_level": 0}
-        return jax.jit(self._init, out_shardings=self.everywhere, compiler_options=quickly)()
+        # Copied, as a buffer that the state holds twice cannot be donated.
+        return jax.device_put(jax.tree.map(np.array, self._init()), self.everywhere)
 
     def step(self, state: Any, batch: Any, number: int) -> tuple[Any, dict[str, jax.Array]]:
         """Takes this process's share of the batch. `state` cannot be used again."""

@@ -53,7 +53,7 @@ def test_stages_train_a_model_for_each_iso_and_one_for_all(photo_folder, tmp_pat
     )
     config.update(isos=(400, 3200))
     config.evaluation.whole_images = False
-    del config.stages.iso800, config.stages.iso1600
+    del config.stages.iso0800, config.stages.iso1600
     results = jaxraw.train(config, tmp_path)
     assert cells(results["models"], "system", "step") == [
         ("ESUM", 2),
@@ -64,7 +64,7 @@ def test_stages_train_a_model_for_each_iso_and_one_for_all(photo_folder, tmp_pat
     assert sorted(cells(results["scores"], "system", "iso")) == list(expected)
     assert "not HDD" in results["data"]["summary"]
     assert jaxraw.load(tmp_path / "model").contract.noise_input
-    assert not jaxraw.load(tmp_path / "stages" / "iso400" / "model").contract.noise_input
+    assert not jaxraw.load(tmp_path / "stages" / "iso0400" / "model").contract.noise_input
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
+import jax
 import numpy as np
 import pytest
 import skimage
 
 import jaxraw
 from jaxraw import InputError, Pattern
+from jaxraw.camera.interpolation import bilinear
 from jaxraw.evaluation import photo_test
 from jaxraw.evaluation.photo_test import CLEAN, NOISY, NOISY_DEAD
 from jaxraw.inference.tiles import Tiling
@@ -18,8 +20,8 @@ def mosaic_of(rgb, cfa):
     return np.take_along_axis(rgb, colours[..., None], -1)[..., 0].astype(np.float32)
 
 
-def psnr(cfa, condition):
-    restored = photo_test.restored(jaxraw.restore, PHOTO, Pattern.of(cfa), condition)
+def psnr(cfa, condition, restore=jaxraw.restore):
+    restored = photo_test.restored(restore, PHOTO, Pattern.of(cfa), condition)
     return 10 * np.log10(255**2 / np.mean((restored - PHOTO) ** 2))
 
 
@@ -53,9 +55,13 @@ def test_the_tile_size_does_not_change_the_result(cfa):
     assert calls[-1] == (6, 6)
 
 
-@pytest.mark.parametrize(("family", "least"), [("", 39), ("quad_", 36), ("nona_", 34)])
-def test_every_phase_is_demosaiced_well(family, least):
-    assert min(psnr(family + phase, CLEAN) for phase in ("rggb", "bggr", "grbg+1+0")) > least
+@pytest.mark.parametrize("family", ["", "quad_", "nona_"])
+@pytest.mark.parametrize("phase", ["rggb", "bggr", "grbg+1+0"])
+def test_every_phase_has_under_half_the_error_of_bilinear_interpolation(family, phase):
+    def interpolate(mosaic, cfa, *_, **__):
+        return np.asarray(jax.jit(bilinear)(mosaic[None], cfa.colours(*mosaic.shape)[None])[0])
+
+    assert psnr(family + phase, CLEAN) > psnr(family + phase, CLEAN, interpolate) + 6
 
 
 @pytest.mark.parametrize("cfa", ["rggb", "xtrans"])
@@ -69,7 +75,7 @@ def test_noise_is_removed_and_dead_pixels_cost_little(cfa):
 def test_tiny_flat_black_and_clipped_images_come_out_flat(cfa, colour):
     flat = np.ones((16, 16, 3)) * colour
     restored = jaxraw.restore(mosaic_of(flat, cfa), cfa, white_balance=GAINS)
-    np.testing.assert_allclose(restored, flat, rtol=0.01, atol=2e-4)
+    np.testing.assert_allclose(restored, flat, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("floor", [-1, 0])

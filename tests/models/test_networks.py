@@ -79,6 +79,15 @@ def test_any_size_works_and_the_tuned_path_equals_the_plain_one(name):
     np.testing.assert_allclose(tuned, plain, atol=1e-4 * np.abs(plain).max())
 
 
+@pytest.mark.parametrize(("name", "height"), [("esum", 96), ("nafnet", 66), ("esum_lite", 130)])
+def test_one_image_in_bands_over_the_cores_equals_it_in_one_piece(name, height):
+    model = small_model(name)
+    x = np.random.default_rng(0).random((1, height, 10, model.contract.channels), np.float32)
+    whole = jax.jit(lambda x: model(x))(x)
+    np.testing.assert_allclose(model(x), whole, atol=1e-5 * np.abs(whole).max())
+    assert min(model._placed) > 1
+
+
 def test_each_pattern_goes_through_its_own_head_only():
     model = small_model("lsum")
     params = dict(model.variables["params"])

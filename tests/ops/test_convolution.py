@@ -5,6 +5,7 @@ import pytest
 from jax import lax
 
 from jaxraw.ops import mode, winograd
+from jaxraw.ops.activations import relu
 from jaxraw.ops.convolution import conv, conv_transposed
 
 LAYOUT = ("NHWC", "HWIO", "NHWC")
@@ -62,6 +63,12 @@ def test_every_form_matches_lax_in_value_and_both_gradients(image, kernel, strid
     x, kernel = normal(*image), normal(*kernel, seed=1)
     ours = with_gradients(lambda x, kernel: conv(x, kernel, stride), x, kernel)
     assert_same(ours, with_gradients(reference(stride, padding), x, kernel))
+
+
+def test_relu_matches_jaxs_with_its_gradient():
+    x = np.float32([-2, 0, 0.5])
+    ours, theirs = (jax.vmap(jax.value_and_grad(f))(x) for f in (relu, jax.nn.relu))
+    np.testing.assert_array_equal(ours, theirs)
 
 
 def test_large_images_go_in_strips_with_the_same_result():

@@ -1,0 +1,13 @@
+"""Activations whose gradients are cheap on a CPU."""
+
+import jax
+import jax.numpy as jnp
+
+
+@jax.custom_vjp
+def relu(x: jax.Array) -> jax.Array:
+    """Its gradient reads the output, which the next layer keeps anyway, and not a slow mask."""
+    return jnp.maximum(x, 0)
+
+
+relu.defvjp(lambda x: (relu(x),) * 2, lambda y, gradient: (jnp.where(y > 0, gradient, 0),))
