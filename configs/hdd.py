@@ -31,7 +31,7 @@ def _paper(config: ConfigDict, training_patches: int) -> None:
         name="adamw", rate=1e-4, final_rate=1e-4, warmup=0.0, betas=(0.9, 0.999), clip=0.0
     )
     config.data.update(required=True, augment=False, stride=48)
-    config.evaluation.update(batch_size=64, validation_images=0)
+    config.evaluation.update(batch_size=64, validation_images=0, whole_images=1000)
 
 
 def get_config(preset: str = "") -> ConfigDict:
@@ -46,7 +46,7 @@ def get_config(preset: str = "") -> ConfigDict:
     config.scenes = 2
     config.keep = "best"
     config.optimiser.clip = 1.0
-    config.evaluation.whole_images = True
+    config.evaluation.whole_images = 4  # at most this many are scored, besides every patch
 
     config.data.kind = "hdd"  # what data.path holds: hdd or pixelshift
     config.data.subset = "hard"  # HDD's patches: hard, easy or all

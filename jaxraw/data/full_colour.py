@@ -28,6 +28,7 @@ from jaxraw.files import matlab, pictures
 from jaxraw.ops.devices import compiled
 
 _VALIDATION_SHARE, _TEST_SHARE = 0.15, 0.25
+_LARGEST_WHOLE = (1440, 2160)  # as in HDD; restoring in one piece takes 1.5 kB a pixel
 _CHUNK = 1 << 18  # pixels unprocessed at once, so that every picture shares one compilation
 
 
@@ -172,6 +173,9 @@ def from_photos(
     def draw(index: int, rng: np.random.Generator) -> list[Row]:
         return [{"clean": _patch(train[index], rng.choice(corners(index)))}]
 
+    def whole(index: int) -> np.ndarray:
+        return photo_folders.middle(test[index], *_LARGEST_WHOLE)
+
     return FullColour(
         description
         | {
@@ -187,7 +191,7 @@ def from_photos(
         _mined(validation),
         {
             "hard patches": functools.cache(lambda: _mined(test)),
-            "whole images": lambda: _Computed(len(test), test.__getitem__),
+            "whole images": lambda: _Computed(len(test), whole),
         },
     )
 
@@ -213,6 +217,7 @@ def _from_splits(
 def from_hdd(path: Path, subset: str, isos: Sequence[int]) -> FullColour:
     splits = hdd.open_hdd(path, subset)
 
+    @functools.cache
     def whole_images() -> Images | None:
         try:
             return hdd.open_hdd(path, "full").test

@@ -159,6 +159,12 @@ def at_least(image: np.ndarray, size: int) -> np.ndarray:
     return np.pad(image, [*missing, (0, 0)], "symmetric") if np.any(missing) else image
 
 
+def middle(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """At most that much of (H, W, C) pixels, from their centre."""
+    top, left = max(0, image.shape[0] - height) // 2, max(0, image.shape[1] - width) // 2
+    return image[top : top + height, left : left + width]
+
+
 def random_crop(image: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     image = at_least(image, size)
     top, left = (rng.integers(side - size + 1) for side in image.shape[:2])

@@ -32,7 +32,7 @@ _PAIRS = ("optimiser.betas", "data.iso_range")
 
 def common(job: str, preset: str, presets: tuple[str, ...]) -> ConfigDict:
     """The keys of every job; docs/training.md explains them."""
-    if preset not in ("", *presets):
+    if preset and preset not in presets:
         raise unknown("preset", preset, presets)
     return ConfigDict(
         {

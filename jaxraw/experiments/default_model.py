@@ -48,9 +48,7 @@ def _interpolate(mosaic: np.ndarray, cfa: Pattern, *_: Any, **__: Any) -> np.nda
 
 
 def _centre(image: np.ndarray, size: int) -> np.ndarray:
-    image = photo_folders.at_least(image, size)
-    top, left = ((side - size) // 2 for side in image.shape[:2])
-    return image[top : top + size, left : left + size]
+    return photo_folders.middle(photo_folders.at_least(image, size), size, size)
 
 
 def _eight_bit(photos: Sequence[Photo]) -> Iterator[np.ndarray]:

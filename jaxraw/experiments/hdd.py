@@ -1,7 +1,7 @@
 """The HDD job: train one demosaicer for several patterns, and score it on each."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from jaxraw.data import full_colour, hdd, pixelshift
 from jaxraw.data.batches import Feed
 from jaxraw.errors import InputError, unknown
 from jaxraw.evaluation import demosaicing_report as report
-from jaxraw.evaluation.demosaicing import Benchmark, interpolate
+from jaxraw.evaluation.demosaicing import Benchmark, System, interpolate
 from jaxraw.evaluation.report import Section
+from jaxraw.evaluation.scoring import Record
 from jaxraw.experiments import job
 from jaxraw.files.raw import read_raw
 from jaxraw.models import registry
@@ -124,32 +125,26 @@ class HddJob(job.Job):
         name, benchmark, demosaic = job.system_name(model), self.benchmark, model.demosaic
         if not model.contract.demosaics or model.contract.space != "raw":
             raise InputError(f"{name} is not a demosaicer of raw mosaics")
+        plain = {"bilinear": benchmark.plain(interpolate), name: benchmark.plain(demosaic)}
+        binned = {name: benchmark.binned(demosaic)}
         findings: job.Findings = {"scores": [], "dead_pixels": [], "binning": []}
-
-        def add(
-            study: str, systems: dict, families: Any, subset: str, images: Any, **notes: str
-        ) -> None:
-            records = benchmark.score(systems, images, families) if families else []
-            findings[study] += [r | {"subset": subset, "protocol": "HDD", **notes} for r in records]
-
-        (patches_name, patches), *others = self.data.test.items()
-        subsets = [
-            (patches_name, patches),
-            *(others if self.config.evaluation.whole_images else ()),
-        ]
-        for subset, open_images in subsets:
-            if images := open_images():
-                systems = {
-                    "bilinear": benchmark.plain(interpolate),
-                    name: benchmark.plain(demosaic),
-                }
-                add("scores", systems, self.families, subset, images)
-                binned = {name: benchmark.binned(demosaic)}
-                add("binning", binned, self._binned_families(model), subset, images)
+        for subset in self.data.test:
+            findings["scores"] += self._records(plain, self.families, subset)
+            findings["binning"] += self._records(binned, self._binned_families(model), subset)
         for repair in ("interpolated", "masked")[: 1 + model.contract.masks]:
             dead = {name: benchmark.with_dead_pixels(demosaic, repair == "interpolated")}
-            add("dead_pixels", dead, self.families, patches_name, patches(), repair=repair)
+            records = self._records(dead, self.families, next(iter(self.data.test)))
+            findings["dead_pixels"] += [record | {"repair": repair} for record in records]
         return findings
+
+    def _records(
+        self, systems: Mapping[str, System], families: Sequence[str], subset: str
+    ) -> list[Record]:
+        whole, most = subset == "whole images", self.config.evaluation.whole_images
+        if not families or (whole and not most) or not (images := self.data.test[subset]()):
+            return []
+        records = self.benchmark.score(systems, images, families, most if whole else 0)
+        return [record | {"subset": subset, "protocol": "HDD"} for record in records]
 
     def tables(self, findings: job.Findings) -> list[Section]:
         return report.tables(findings)
@@ -167,7 +162,7 @@ class HddJob(job.Job):
             for name, system in (("bilinear", benchmark.plain(interpolate)), ("model", restored))
         }
         studies = {
-            f"{first}": (restored, first),
+            first: (restored, first),
             "dead, unrepaired": (benchmark.with_dead_pixels(interpolate, False), first),
             "dead, model": (benchmark.with_dead_pixels(demosaic, False), first),
         } | {f"{f} binned": (benchmark.binned(demosaic), f) for f in self._binned_families(model)}

@@ -1,5 +1,7 @@
 """The MSSIDD job: train a denoiser on some sensors, and score it on all."""
 
+import functools
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +23,7 @@ from jaxraw.models.model import Model
 from jaxraw.models.network import Network
 from jaxraw.tasks.denoising import Denoising
 
+_log = logging.getLogger(__name__)
 _SSIM_WINDOW = 11
 
 
@@ -52,8 +55,20 @@ class MssiddJob(job.Job):
         self.data = _open(config)
         self.description = self.data.description
         self.benchmark = Benchmark(self.data, config.setting, config.evaluation.batch_size)
-        terms = config.consistency.to_dict()
-        self.consistency = terms if terms.pop("enabled") else dict.fromkeys(terms, 0.0)
+
+    @functools.cached_property
+    def network(self) -> Network:
+        return job.build_network(self.config, PLANES)
+
+    @functools.cached_property
+    def consistency(self) -> dict[str, float]:
+        """The weights of its three losses."""
+        terms = self.config.consistency.to_dict()
+        enabled = terms.pop("enabled")
+        if enabled and self.network.innermost_stage is None:
+            name, enabled = self.network.name, False
+            _log.warning(f"Sensor consistency is off, as {name} never calls jaxraw.mark_stage.")
+        return terms if enabled else dict.fromkeys(terms, 0.0)
 
     @property
     def seen(self) -> list[int]:
@@ -76,16 +91,15 @@ class MssiddJob(job.Job):
                 f"sensor consistency needs {least} or more whole scenes in each micro-batch, but "
                 f"scenes is {config.scenes} and accumulation is {accumulation}"
             )
-        network = job.build_network(config, PLANES)
         task = Denoising(
-            **job.task_settings(config, network),
+            **job.task_settings(config, self.network),
             **self.consistency,
             data=self.data,
             sensors=len(self.seen),
             through_isp=config.setting == "raw2rgb",
         )
         source = self.data.train(self.seen)
-        return network, task, job.make_feed(config, source, len(self.seen), accumulation)
+        return self.network, task, job.make_feed(config, source, len(self.seen), accumulation)
 
     def provenance(self) -> dict[str, Any]:
         prefix = "MS-" if any(self.consistency.values()) else ""

@@ -53,6 +53,7 @@ def _fit(job: Job, folder: Path) -> tuple[Model, History]:
     provenance = job.provenance() | ({"system": config.system} if config.system else {})
     if provenance["system"] in ("noisy", "blur", "bilinear"):
         raise InputError(f"'{provenance['system']}' names a reference system; set config.system")
+    _log.info(job.description["summary"])
     _log.info(
         f"Training {provenance['system']} ({network.parameters:,} parameters) for {plan.steps} "
         f"steps on {plan.devices} device(s)."
@@ -92,7 +93,6 @@ def train(config: Config, workdir: storage.PathLike) -> outputs.Results:
     """Trains, scores and reports, resuming whatever `workdir` holds. Returns `results.json`."""
     job, folder = open_job(config), Path(workdir).expanduser()
     stages = _stages(job.config)
-    _log.info(job.description["summary"])
     models, sections = [], []
     findings: Findings = {}
     with workdirs.claimed(folder, job.config, job.description["fingerprint"]):

@@ -14,7 +14,6 @@ from jax.typing import ArrayLike
 from jaxraw.camera.mosaics import Mosaics
 from jaxraw.errors import InputError
 from jaxraw.models.contract import Contract
-from jaxraw.models.layers import STAGES
 from jaxraw.models.network import Network, Variables
 from jaxraw.ops import devices, mode
 from jaxraw.ops.bands import LEAST_ROWS
@@ -28,11 +27,6 @@ def _forward(network: Network, variables: Variables, inputs: tuple) -> jax.Array
 
 def _demosaic(network: Network, variables: Variables, mosaics: Mosaics) -> jax.Array:
     return network.contract.demosaic(functools.partial(network.apply, variables), mosaics)
-
-
-def _innermost(network: Network, variables: Variables, x: jax.Array) -> jax.Array | None:
-    pairs = network.apply(variables, x, mutable=STAGES)[1].get(STAGES, {}).get("pairs")
-    return pairs[0][1] if pairs else None
 
 
 def _exactly(
@@ -75,7 +69,7 @@ class Model:
 
     def innermost_features(self, x: jax.Array) -> jax.Array | None:
         """What the sensor classifier reads, or None if the network marks no stages."""
-        return self._run(_innermost, x)
+        return self._run(Network.innermost_features, x)
 
     def _run(self, method: _Method, inputs: Any) -> Any:
         leaves = jax.tree.leaves(inputs)

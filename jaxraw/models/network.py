@@ -13,6 +13,7 @@ import jax
 from jaxraw.errors import InputError, unknown
 from jaxraw.models import registry
 from jaxraw.models.contract import Contract
+from jaxraw.models.layers import STAGES
 from jaxraw.ops import mode
 
 Variables = dict[str, Any]
@@ -77,6 +78,16 @@ class Network:
         except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
             sizes = f" with {dict(self.options)}" if self.options else ""
             raise InputError(f"{self.name} cannot be built{sizes}: {error}") from error
+
+    @functools.cached_property
+    def innermost_stage(self) -> jax.ShapeDtypeStruct | None:
+        """The shape of what the sensor classifier reads, if the network marks any stages."""
+        with mode.using(plain=True):
+            return jax.eval_shape(self.innermost_features, self.shapes, self.example()[0])
+
+    def innermost_features(self, variables: Variables, x: jax.Array) -> jax.Array | None:
+        pairs = self.apply(variables, x, mutable=STAGES)[1].get(STAGES, {}).get("pairs")
+        return pairs[0][1] if pairs else None
 
     @property
     def parameters(self) -> int:

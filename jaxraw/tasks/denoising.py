@@ -1,7 +1,6 @@
 """Denoising with sensor consistency (MSSIDD, equation 9)."""
 
 import dataclasses
-import functools
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +8,7 @@ import optax
 
 from jaxraw.camera.isp import render_planes
 from jaxraw.data.multi_sensor import MultiSensor
-from jaxraw.errors import InputError
 from jaxraw.models.layers import STAGES
-from jaxraw.models.network import Variables
 from jaxraw.models.sensor_classifier import SensorClassifier
 from jaxraw.ops import mode
 from jaxraw.ops.reversal import reversal_strength, reverse_gradient
@@ -29,24 +26,13 @@ class Denoising(Supervised):
     inter: float = 0.0
     adversarial: float = 0.0
 
-    def _stages(self, changed: Variables) -> tuple[tuple[jax.Array, jax.Array], ...]:
-        if STAGES not in changed:
-            raise InputError(
-                f"{self.network.name} marks no stages for sensor consistency: call "
-                "jaxraw.mark_stage in it, or set consistency.enabled=False"
-            )
-        return changed[STAGES]["pairs"]
-
     def init_groups(self, key: jax.Array) -> Groups:
         groups = super().init_groups(key)
         if self.adversarial:
+            start = SensorClassifier(self.sensors).lazy_init
             with mode.using(plain=True):
-                run = functools.partial(self.network.apply, mutable=STAGES)
-                _, changed = jax.eval_shape(run, groups["model"], self.network.example()[0])
-                classifier, features = SensorClassifier(self.sensors), self._stages(changed)[0][1]
-                groups["classifier"] = dict(
-                    classifier.lazy_init(jax.random.fold_in(key, 1), features)
-                )
+                variables = start(jax.random.fold_in(key, 1), self.network.innermost_stage)
+            groups["classifier"] = dict(variables)
         return groups
 
     def objective(
@@ -62,11 +48,11 @@ class Denoising(Supervised):
         weights = {"reconstruction": 1.0}
         if self.intra or self.inter:
             metrics |= consistency_losses(
-                self._stages(model_changes), batch["scene"], sensor, valid
+                model_changes[STAGES]["pairs"], batch["scene"], sensor, valid
             )
             weights |= {"intra": self.intra, "inter": self.inter}
         if self.adversarial:
-            features = self._stages(model_changes)[0][1]
+            features = model_changes[STAGES]["pairs"][0][1]
             logits, statistics = SensorClassifier(self.sensors).apply(
                 groups["classifier"],
                 reverse_gradient(features, reversal_strength(progress)),

@@ -57,7 +57,9 @@ class Monitor:
         task = self._bar.tasks[0]
         left = f", {task.time_remaining / 60:.1f} min left" if task.time_remaining else ""
         mean = np.mean(list(psnr.values()))
+        self._bar.stop()  # or the line would be drawn over
         _log.info(f"step {step}/{self._steps}: {task.description}{left}; validation {mean:.2f} dB")
+        self._bar.start()
 
     def close(self) -> None:
         self._bar.stop()

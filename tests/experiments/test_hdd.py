@@ -52,7 +52,7 @@ def test_stages_train_a_model_for_each_iso_and_one_for_all(photo_folder, tmp_pat
         "hdd:per_iso", {"data.photos": photo_folder, "steps": 8, "patterns": ("quad",)}
     )
     config.update(isos=(400, 3200))
-    config.evaluation.whole_images = False
+    config.evaluation.whole_images = 0
     del config.stages.iso0800, config.stages.iso1600
     results = jaxraw.train(config, tmp_path)
     assert cells(results["models"], "system", "step") == [

@@ -133,13 +133,14 @@ def test_any_sensor_can_be_held_out_of_the_batches(photo_folder, held_out):
     assert feed.batch(0)["sensor"][0].tolist() == expected * 2
 
 
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"accumulation": 2}, "2 or more whole scenes in each micro-batch"),
-        ({"model__marked": False}, "marks no stages"),
-    ],
-)
-def test_consistency_says_what_it_needs(photo_folder, tmp_path, changes, message):
-    with pytest.raises(InputError, match=message):
-        jaxraw.train(config_with(photo_folder, consistency__enabled=True, **changes), tmp_path)
+def test_the_inter_image_loss_needs_two_whole_scenes_at_once(photo_folder, tmp_path):
+    with pytest.raises(InputError, match="2 or more whole scenes in each micro-batch"):
+        jaxraw.train(config_with(photo_folder, consistency__enabled=True, accumulation=2), tmp_path)
+
+
+def test_a_network_without_stages_trains_plainly_and_is_not_called_ms(photo_folder):
+    config = config_with(photo_folder, consistency__enabled=True, model__marked=False)
+    job = MssiddJob(checked(config))
+    _, task, _ = job.prepare()
+    assert (task.intra, task.inter, task.adversarial) == (0, 0, 0)
+    assert job.provenance()["system"] == "tiny"
