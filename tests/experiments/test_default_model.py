@@ -1,8 +1,13 @@
+import jax
 import numpy as np
 import pytest
+import skimage
 
 import jaxraw
 from jaxraw import InputError, Pattern
+from jaxraw.camera.interpolation import bilinear
+from jaxraw.evaluation import photo_test
+from jaxraw.evaluation.photo_test import CLEAN, NOISY
 from jaxraw.experiments.config import changed
 from jaxraw.models import saving
 
@@ -38,16 +43,24 @@ def test_the_shipped_model_is_small():
     assert sum(path.stat().st_size for path in saving.SHIPPED.iterdir()) < 8e6
 
 
+def test_the_photo_test_gives_the_reference_scores_of_bilinear_interpolation(shared):
+    def after_gamma(mosaic, cfa, noise, gains, dead):
+        colours = cfa.colours(*mosaic.shape)
+        encoded = (mosaic * gains[colours]).clip(0, 1) ** (1 / 2.2)
+        return np.asarray(jax.jit(bilinear)(encoded[None], colours[None])[0]) ** 2.2 / gains
+
+    kodak = map(skimage.io.imread, sorted((shared / "data/photos/kodak").glob("*.png")))
+    scores = photo_test.score({"": after_gamma}, kodak, [Pattern.of("rggb")], [CLEAN, NOISY])
+    assert [record["psnr"] for record in scores] == pytest.approx([30.24, 25.67], abs=0.02)
+
+
 @pytest.mark.slow
-def test_the_photo_test_on_kodak(shared):
+def test_the_shipped_model_on_kodak(shared):
     results = jaxraw.evaluate("default", config_with({"data.test": shared / "data/photos/kodak"}))
     psnr = {
         (record["system"], record["condition"], record["domain"]): record["psnr"]
         for record in results["scores"] + results["dead_pixels"]
     }
-    # Measured with another implementation of the test, and of bilinear interpolation.
-    assert psnr["bilinear", "clean", "single"] == pytest.approx(30.24, abs=0.02)
-    assert psnr["bilinear", "noisy", "single"] == pytest.approx(25.67, abs=0.02)
     required = {"single": (41.5, 31.9), "quad": (38.0, 31.2), "nona": (36.5, 30.6)}
     for family, (clean, noisy) in required.items():
         assert psnr["ESUM-Lite", "clean", family] >= clean
