@@ -71,8 +71,7 @@ class DefaultModelJob(job.Job):
             if {photo.digest for photo in self.test} & {photo.digest for photo in photos}:
                 raise InputError(f"{config.data.test} shares photographs with the training folder")
         self.description = described | {
-            "summary": f"Synthesised data: {described['name']} and drawings, through simulated "
-            "cameras.",
+            "summary": f"Synthesised data: simulated captures, scored on {test}.",
             "train": f"crops of {len(self.train)} photographs, and drawings",
             "test": test,
         }

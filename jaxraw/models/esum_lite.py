@@ -100,4 +100,7 @@ class ESUMLite(nn.Module):
             activity = separable(jnp.abs(detail).sum(-1, keepdims=True), window, "constant")
             correction = jnp.clip(correction, -activity, activity)
         restored = blur + (correction + (1 - distrust) * detail) / _GAIN
-        return isp.inverse_soft_gamma(restored, knee)[:, :height, :width]
+        rgb = isp.inverse_soft_gamma(restored, knee)
+        if not train:  # a sample without noise needs no estimate
+            rgb = jnp.where((indicators > 0) & (sigma == 0), value, rgb)
+        return rgb[:, :height, :width]

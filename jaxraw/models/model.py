@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -18,6 +19,7 @@ from jaxraw.models.network import Network, Variables
 from jaxraw.ops import devices, mode
 from jaxraw.ops.bands import LEAST_ROWS
 
+_HUGE_IMAGE = 1 << 20  # pixels
 _Method = Callable[[Network, Variables, Any], Any]
 
 
@@ -90,9 +92,12 @@ class Model:
             return jax.device_put(leaf, whole if banded and leaf.shape[1:3] != size else split)
 
         size, bands = leaves[0].shape[1:3], mesh if banded and count > 1 else None
-        return _compiled(
-            method, self.network, bands, self._placed[count], jax.tree.map(place, inputs)
-        )
+        placed = jax.tree.map(place, inputs)
+        result = _compiled(method, self.network, bands, self._placed[count], placed)
+        if devices.on_cpu() and math.prod(size) > _HUGE_IMAGE:
+            jax.block_until_ready(result)
+            devices.release_freed_memory()
+        return result
 
     @functools.cached_property
     def _size(self) -> int:

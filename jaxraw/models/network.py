@@ -17,6 +17,7 @@ from jaxraw.models.layers import STAGES
 from jaxraw.ops import mode
 
 Variables = dict[str, Any]
+_PLAIN = (bool, int, float, str)
 _EXAMPLE_SIZE = 96  # a multiple of every pattern's period and of five halvings
 
 
@@ -25,6 +26,10 @@ def tuples(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: tuples(item) for key, item in value.items()}
     return tuple(map(tuples, value)) if isinstance(value, list | tuple) else value
+
+
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if isinstance(value, tuple) else type(value) in _PLAIN
 
 
 def _check_options(name: str, build: Callable[..., nn.Module], options: Mapping[str, Any]) -> None:
@@ -48,6 +53,14 @@ class Network:
         build = registry.entry(self.name).module
         _check_options(self.name, build, self.options)
         return build(**tuples(self.options))
+
+    @property
+    def every_option(self) -> dict[str, Any]:
+        """With the plain defaults spelt out, so that a saved model outlives a change to them."""
+        accepted = inspect.signature(registry.entry(self.name).module).parameters
+        values = {name: getattr(self.module, name, None) for name in accepted}
+        plain = {name: value for name, value in values.items() if _is_plain(value)}
+        return plain | dict(self.options)
 
     def apply(
         self, variables: Variables, x: jax.Array, train: bool = False, **keywords: Any

@@ -24,7 +24,7 @@ def save(model: Model, path: storage.PathLike, *, overwrite: bool = False) -> No
     description = {
         "format": FORMAT,
         "name": model.network.name,
-        "options": dict(model.network.options),
+        "options": model.network.every_option,
         "expects": dataclasses.asdict(model.contract),
         "provenance": dict(model.provenance),
     }

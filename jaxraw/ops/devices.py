@@ -10,11 +10,15 @@ import jax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 _AXIS = "data"
+_GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _CPU_REPLICA_LIMIT = 20_000_000  # parameters; above it, a copy per core costs more than it gains
 
-# `jax.jit` for outermost functions. XLA uses only half of an AVX-512 register unless told.
-compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,  # or XLA uses half of each AVX-512 register
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
+compiled = functools.partial(jax.jit, compiler_options=_CPU_OPTIONS)  # for outermost functions
 
 
 def _use_every_core() -> None:
@@ -29,12 +33,18 @@ def _use_every_core() -> None:
 def _keep_freed_memory(large: bool) -> None:
     """XLA frees its scratch memory after every call, and glibc would have it faulted in anew."""
     chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and not chosen:
+    if _GLIBC and not chosen:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         mallopt(_M_MMAP_MAX, 0)
         if large:  # only the main heap keeps blocks over 64 MB, but threads then queue for it
             mallopt(_M_ARENA_MAX, 1)
+
+
+def release_freed_memory() -> None:
+    """For after a huge job, whose scratch memory might be kept and yet not fit the next one."""
+    if _GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @functools.cache

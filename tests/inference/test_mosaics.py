@@ -87,6 +87,12 @@ def test_shadows_keep_their_colour_in_the_worst_noise(floor):
     assert restored.mean((0, 1)) == pytest.approx(shadow, abs=0.003)
 
 
+def test_without_noise_the_samples_are_kept():
+    mosaic = mosaic_of(PHOTO / 255, "quad_grbg")
+    restored = jaxraw.restore(mosaic, "quad_grbg", (0, 0), GAINS)
+    np.testing.assert_allclose(mosaic_of(restored, "quad_grbg"), mosaic, rtol=1e-6)
+
+
 def test_unknown_noise_is_estimated_and_strength_scales_it():
     mosaic = (0.2 + 0.02 * np.random.default_rng(0).normal(size=(96, 96))).astype(np.float32)
     assert jaxraw.restore(mosaic).std() < 0.004

@@ -38,6 +38,8 @@ def test_a_saved_model_comes_back_whole_and_is_not_replaced_unasked(saved):
     assert_same_weights(loaded, original)
     assert loaded.contract == original.contract
     assert loaded.network.module == original.network.module
+    lite = small_model("esum_lite").network
+    assert type(lite)("esum_lite", {}, lite.contract).every_option["widths"] == (48, 80)
     with pytest.raises(InputError, match="already exists"):
         jaxraw.save(loaded, saved)
 
