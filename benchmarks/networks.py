@@ -133,7 +133,9 @@ def _training(case: Case, x: np.ndarray) -> Rivals:
 
 def _measure(case: Case, rounds: int) -> str:
     x = np.random.default_rng(0).random((*case.shape, 4), np.float32)
-    times = race((_training if case.training else _forward)(case, x), rounds)
+    # NAFNet-64's step needs 1.6 GB, which is faulted in anew after the rival has used the heap.
+    least = 4 if case.name == "nafnet" else 1
+    times = race((_training if case.training else _forward)(case, x), rounds, least)
     ours, theirs = 1e3 * times.pop("jaxraw"), 1e3 * min(times.values())
     return f"| {case.title} | {theirs:.0f} | {ours:.0f} | {theirs / ours:.2f} | {case.target} |"
 

@@ -20,9 +20,9 @@ def get_config(preset: str = "") -> ConfigDict:
     config.held_out = "3"  # a sensor's name, or its number from 1; "" for none
     config.consistency = {"enabled": True, "intra": 0.1, "inter": 0.1, "adversarial": 1.0}
     config.losses = {"psnr": 1.0}
-    config.steps = 1200
+    config.steps = 1600
     config.scenes = 2
-    config.optimiser.rate = 3e-3
+    config.optimiser.rate = 4e-3
     config.optimiser.clip = 0.01
     config.data.crop = 32  # of the packed planes
 
