@@ -44,6 +44,11 @@ class Case:
         work = "training step" if self.training else "forward"
         return f"{self.name} {self.size}, {work}, {'x'.join(map(str, self.shape))}"
 
+    @property
+    def calls(self) -> int:
+        """Short steps are timed several in a row, as a loop queues the next while one runs."""
+        return 10 if self.training and self.size == "small" else 1
+
     def peer(self) -> torch.nn.Module:
         if self.name == "esum":
             return peers.ESUM()
@@ -102,7 +107,11 @@ def _torch_step(case: Case, network: torch.nn.Module, x: torch.Tensor) -> Callab
             torch.nn.utils.clip_grad_norm_(network.parameters(), 0.01)
         optimiser.step()
 
-    return step
+    def steps() -> None:
+        for _ in range(case.calls):
+            step()
+
+    return steps
 
 
 def _training(case: Case, x: np.ndarray) -> Rivals:
@@ -126,7 +135,9 @@ def _training(case: Case, x: np.ndarray) -> Rivals:
 
     def step() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(trainer.step(state, batch, 0))
+        for _ in range(case.calls):
+            state, _ = trainer.step(state, batch, 0)
+        jax.block_until_ready(state)
 
     return {"jaxraw": step, **_in_each_format(case.peer(), x, functools.partial(_torch_step, case))}
 
@@ -136,7 +147,8 @@ def _measure(case: Case, rounds: int) -> str:
     # NAFNet-64's step needs 1.6 GB, which is faulted in anew after the rival has used the heap.
     least = 4 if case.name == "nafnet" else 1
     times = race((_training if case.training else _forward)(case, x), rounds, least)
-    ours, theirs = 1e3 * times.pop("jaxraw"), 1e3 * min(times.values())
+    each = 1e3 / case.calls
+    ours, theirs = each * times.pop("jaxraw"), each * min(times.values())
     return f"| {case.title} | {theirs:.0f} | {ours:.0f} | {theirs / ours:.2f} | {case.target} |"
 
 

@@ -18,11 +18,15 @@ def _best_of_burst(run: Callable[[], object], least: int) -> float:
     return min(times)
 
 
-def race(rivals: Mapping[str, Callable[[], object]], rounds: int, least: int = 1) -> dict[str, float]:
+def race(
+    rivals: Mapping[str, Callable[[], object]], rounds: int, least: int = 1
+) -> dict[str, float]:
     """Each one's best time in seconds, after a warm-up, in turns of `least` calls. They must block."""
     for run in rivals.values():
         run()
-    laps = [{name: _best_of_burst(run, least) for name, run in rivals.items()} for _ in range(rounds)]
+    laps = [
+        {name: _best_of_burst(run, least) for name, run in rivals.items()} for _ in range(rounds)
+    ]
     return {name: min(lap[name] for lap in laps) for name in rivals}
 
 

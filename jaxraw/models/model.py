@@ -92,12 +92,10 @@ class Model:
             return jax.device_put(leaf, whole if banded and leaf.shape[1:3] != size else split)
 
         size, bands = leaves[0].shape[1:3], mesh if banded and count > 1 else None
-        placed = jax.tree.map(place, inputs)
-        result = _compiled(method, self.network, bands, self._placed[count], placed)
-        if devices.on_cpu() and math.prod(size) > _HUGE_IMAGE:
-            jax.block_until_ready(result)
-            devices.release_freed_memory()
-        return result
+        huge = devices.on_cpu() and math.prod(size) > _HUGE_IMAGE
+        settled = devices.release_freed_memory if huge else lambda arrays: arrays
+        placed = settled(jax.tree.map(place, inputs))
+        return settled(_compiled(method, self.network, bands, self._placed[count], placed))
 
     @functools.cached_property
     def _size(self) -> int:

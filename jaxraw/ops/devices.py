@@ -5,6 +5,7 @@ import ctypes
 import functools
 import os
 import platform
+from typing import Any
 
 import jax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
@@ -41,10 +42,12 @@ def _keep_freed_memory(large: bool) -> None:
             mallopt(_M_ARENA_MAX, 1)
 
 
-def release_freed_memory() -> None:
-    """For after a huge job, whose scratch memory might be kept and yet not fit the next one."""
+def release_freed_memory(arrays: Any) -> Any:
+    """Waits for `arrays`, then returns kept memory to the system: for around a huge job."""
+    jax.block_until_ready(arrays)
     if _GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
+    return arrays
 
 
 @functools.cache
