@@ -21,7 +21,7 @@ def _best_of_burst(run: Callable[[], object], least: int) -> float:
 def race(
     rivals: Mapping[str, Callable[[], object]], rounds: int, least: int = 1
 ) -> dict[str, float]:
-    """Each one's best time in seconds, after a warm-up, in turns of `least` calls. They must block."""
+    """Each one's best time in seconds, in turns of `least` calls or more. They must block."""
     for run in rivals.values():
         run()
     laps = [
