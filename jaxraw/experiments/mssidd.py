@@ -61,7 +61,7 @@ class MssiddJob(job.Job):
         return job.build_network(self.config, PLANES)
 
     @functools.cached_property
-    def consistency(self) -> dict[str, float]:
+    def consistency(self) -> dict[str, Any]:
         """The weights of its three losses."""
         terms = self.config.consistency.to_dict()
         enabled = terms.pop("enabled")
