@@ -1,6 +1,9 @@
 import os
+import platform
 import subprocess
 import sys
+
+import pytest
 
 PROGRAM = """
 import jax
@@ -48,3 +51,28 @@ def test_the_oldest_code_goes_when_there_is_too_much(tmp_path):
     run(JAXRAW_CACHE=tmp_path)
     assert (tmp_path / "compiled/new").exists()
     assert not (tmp_path / "compiled/old").exists()
+
+
+HOLES = """
+import jax
+from jaxraw.ops import devices, memory
+devices.prepare()
+libc = memory._libc()
+blocks = [libc.malloc(5000 + index) for index in range(20000)]
+for block in blocks[::2]:
+    libc.free(memory.ctypes.c_void_p(block))
+libc.malloc(100000)  # has glibc sort them
+print(len(memory._hole_sizes(libc)))
+jax.jit(abs)(1.0)
+print(len(memory._hole_sizes(libc)))
+memory.release_freed(None)
+libc.malloc(100000)
+print(len(memory._hole_sizes(libc)))
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's allocator")
+def test_holes_in_the_heap_are_filled_after_compiling_and_opened_for_a_huge_job():
+    printed = subprocess.check_output([sys.executable, "-c", HOLES], text=True)
+    before, filled, opened = map(int, printed.split())
+    assert filled < 1000 < 5000 < min(before, opened)
