@@ -46,7 +46,9 @@ def check(weights: Mapping[str, float]) -> None:
 
 
 def masked_mean(values: jax.Array, valid: jax.Array) -> jax.Array:
-    return jnp.sum(jnp.where(valid, values, 0)) / jnp.maximum(valid.sum(), 1)
+    # As one sum. Counting alone, a CPU core would wait for the others before it began its images.
+    total, count = jnp.stack([jnp.where(valid, values, 0), valid], -1).sum(0, jnp.float32)
+    return total / jnp.maximum(count, 1)
 
 
 def weighted(
