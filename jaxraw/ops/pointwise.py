@@ -7,6 +7,8 @@ operands, at several times the cost of the product.
 import jax
 from jax import lax
 
+_FAST_OUTPUTS = 32  # with fewer, XLA does not hand a convolution to its matrix library
+
 
 def _rows(x: jax.Array) -> jax.Array:
     return lax.optimization_barrier(x.reshape(-1, x.shape[-1]))
@@ -24,7 +26,15 @@ def products(a: jax.Array, b: jax.Array) -> jax.Array:
     """Every channel of `a` times every channel of `b`, summed over all else."""
     if a.shape[-1] > b.shape[-1]:  # the left operand is the slow one to repack
         return products(b, a).T
-    return _contract(_rows(a), _rows(b), (0, 0))
+    a, b = _rows(a), _rows(b)
+    if a.shape[1].bit_count() > 1 or b.shape[1] < _FAST_OUTPUTS:
+        return _contract(a, b, (0, 0))
+    # Repacking is slowest at a power of two. A convolution as tall as `a` reads it in place.
+    layout = "NHWC", "HWIO", "NHWC"
+    sums = lax.conv_general_dilated(
+        a[None, :, :, None], b[:, None, None], (1, 1), "VALID", dimension_numbers=layout
+    )
+    return lax.optimization_barrier(sums)[0, 0]
 
 
 def backward(x: jax.Array, kernel: jax.Array, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
