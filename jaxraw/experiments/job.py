@@ -24,7 +24,7 @@ from jaxraw.models.network import Network, Variables
 from jaxraw.ops import devices
 from jaxraw.tasks import losses
 from jaxraw.tasks.optimiser import Optimiser
-from jaxraw.training.loop import Task
+from jaxraw.training.trainer import Task
 
 Findings = dict[str, list[Record]]  # `scores`, and any other studies
 Stages = dict[str, dict[str, Any]]  # by name, changes by dotted key

@@ -9,14 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.flatten_util import ravel_pytree
 from jax.sharding import PartitionSpec
 
 from jaxraw.ops import mode
+from jaxraw.ops.bundles import Bundle
 from jaxraw.ops.devices import AXIS
 
 LEAST_ROWS = 32  # of a band; with fewer, waiting for the neighbours outweighs the gain
-_LEAST_ALONE = 1 << 16  # values of an array; with more, copying it takes longer than a meeting
 
 
 def share(shape: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -49,15 +48,8 @@ def apart(function: Callable[[Any, Any], Any], weights: Any, batches: Any) -> An
     """
     if mode.current().mesh is None:
         return function(weights, batches)
-    leaves, structure = jax.tree.flatten(weights)
-    small = {place: leaf for place, leaf in enumerate(leaves) if leaf.size < _LEAST_ALONE}
-    bundle, unbundle = ravel_pytree(small)
-
-    def on_one_core(batches: Any, _: None) -> Any:
-        whole = dict(enumerate(leaves)) | unbundle(bundle)
-        return function(jax.tree.unflatten(structure, whole.values()), batches)
-
-    return on_each(on_one_core, batches)
+    bundle = Bundle.of(weights)
+    return on_each(lambda batches, _: function(bundle.opened(), batches), batches)
 
 
 def neighbours(band: jax.Array, rows: int = 1) -> tuple[jax.Array, jax.Array]:

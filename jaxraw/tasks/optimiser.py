@@ -7,6 +7,7 @@ import jax
 import optax
 
 from jaxraw.errors import unknown
+from jaxraw.ops.bundles import Bundle
 
 _MUON_CHANNELS = 8  # thinner kernels, such as the first and last, are left to Adam
 
@@ -53,3 +54,22 @@ class Optimiser:
         else:
             raise unknown("optimiser", self.name, ("adamw", "muon"))
         return optax.chain(optax.clip_by_global_norm(self.clip), update) if self.clip else update
+
+    def applied(self, gradients: Any, state: optax.OptState, params: Any) -> tuple[Any, Any]:
+        """The next parameters and state. AdamW goes value by value, so it can work on bundles."""
+        structure: object = jax.tree.structure(params)
+
+        def is_bundled(tree: Any) -> bool:
+            return self.name == "adamw" and structure == jax.tree.structure(tree)
+
+        gradients, state, params = jax.tree.map(
+            lambda tree: Bundle.of(tree) if is_bundled(tree) else tree,
+            (gradients, state, params),
+            is_leaf=is_bundled,
+        )
+        updates, state = self.build().update(gradients, state, params)
+        return jax.tree.map(
+            lambda tree: tree.opened() if isinstance(tree, Bundle) else tree,
+            (optax.apply_updates(params, updates), state),
+            is_leaf=lambda tree: isinstance(tree, Bundle),
+        )

@@ -150,8 +150,7 @@ class Supervised(abc.ABC):
     def updated(
         self, state: State, gradients: Groups, metrics: Metrics, statistics: Groups
     ) -> tuple[State, Metrics]:
-        updates, optimiser = self.optimiser.build().update(gradients, state.optimiser, state.params)
-        params = optax.apply_updates(state.params, updates)
+        params, optimiser = self.optimiser.applied(gradients, state.optimiser, state.params)
         average = state.average
         if average is not None:  # it starts short, so that the random start is soon forgotten
             decay = jnp.minimum(self.average, (1 + state.step) / (10 + state.step))

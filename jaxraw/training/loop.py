@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,19 +16,14 @@ import numpy as np
 from jaxraw.data.batches import Feed
 from jaxraw.errors import InputError
 from jaxraw.models.network import Variables
-from jaxraw.ops import devices, hosts, mode
+from jaxraw.ops import hosts
 from jaxraw.training.checkpoints import Checkpoints
 from jaxraw.training.monitor import History, Monitor
+from jaxraw.training.trainer import Task, Trainer
 
 _log = logging.getLogger(__name__)
 # PSNR by domain, and a picture for TensorBoard.
 Validate = Callable[[Variables], tuple[Mapping[str, float], np.ndarray]]
-
-
-class Task(Protocol):
-    def init(self, key: jax.Array) -> Any: ...
-    def step(self, state: Any, batch: Any, key: jax.Array) -> tuple[Any, dict[str, jax.Array]]: ...
-    def weights(self, state: Any) -> Variables: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,44 +73,6 @@ def _all_finite(tree: Any) -> jax.Array:
     return jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()
 
 
-class Trainer:
-    """A task's state, replicated or sharded over a mesh, and its compiled step."""
-
-    def __init__(self, task: Task, seed: int, device_count: int, shard: bool = False):
-        mesh = devices.mesh_of(jax.devices()[:device_count])
-        self.everywhere, self._by_row = devices.replicated(mesh), devices.split(mesh, axis=1)
-
-        self._seed = np.uint32(seed)  # an argument, so that all seeds share one compiled step
-
-        def step(state: Any, batch: Any, seed: jax.Array, number: jax.Array) -> Any:
-            with mode.on(mesh):
-                return task.step(state, batch, jax.random.fold_in(jax.random.key(seed), number))
-
-        # With the default generator, initialising takes many seconds to compile.
-        self._init = lambda: task.init(jax.random.key(seed, impl="rbg"))
-        self._placement: Any = self.everywhere
-        if shard:
-            self._placement = jax.tree.map(lambda x: devices.sharded(mesh, x.shape), self.shapes())
-        placed = self._placement, self.everywhere
-        self._step = devices.compiled(step, mesh, donate_argnums=0, out_shardings=placed)
-
-    def shapes(self) -> Any:
-        return jax.eval_shape(jax.jit(self._init, out_shardings=self._placement))
-
-    def init(self) -> Any:
-        # Copied, as a buffer that the state holds twice cannot be donated.
-        return jax.device_put(jax.tree.map(np.array, self._init()), self._placement)
-
-    def copy_to_host(self, tree: Any) -> Any:
-        """Whole NumPy arrays, which outlive the state's donation."""
-        return jax.tree.map(np.array, jax.device_put(tree, self.everywhere))
-
-    def step(self, state: Any, batch: Any, number: int) -> tuple[Any, dict[str, jax.Array]]:
-        """Takes this process's share of the batch. `state` cannot be used again."""
-        placed = jax.make_array_from_process_local_data(self._by_row, batch)
-        return self._step(state, placed, self._seed, np.uint32(number))
-
-
 class _Run:
     def __init__(self, task: Task, plan: Plan, checkpoints: Checkpoints):
         self.task, self.plan, self.checkpoints = task, plan, checkpoints
@@ -125,15 +82,15 @@ class _Run:
         if self.step:
             shapes = self.trainer.shapes()
             both = (shapes, task.weights(shapes) if plan.keep_best else None)
-            (self.state, self.best), self.note = checkpoints.restore(both)
-            self.best = self.trainer.copy_to_host(self.best)
+            (state, best), self.note = checkpoints.restore(both)
+            self.state, self.best = self.trainer.bundled(state), self.trainer.copy_to_host(best)
             _log.info(f"Resuming from step {self.step} of {plan.steps}.")
         else:
             self.state = self.trainer.init()
             self.best = self.weights() if plan.keep_best else None
 
     def weights(self) -> Variables:
-        return self.trainer.copy_to_host(self.task.weights(self.state))
+        return self.trainer.copy_to_host(self.task.weights(self.trainer.opened(self.state)))
 
     def _should_stop(self, stop: threading.Event) -> bool:
         """Several processes must stop at the same step, so they ask each other now and then."""
@@ -158,7 +115,8 @@ class _Run:
 
     def save(self) -> None:
         best = jax.device_put(self.best, self.trainer.everywhere)
-        self.checkpoints.save(self.step, (self.state, best), self.note)
+        state = self.trainer.placed(self.trainer.opened(self.state))
+        self.checkpoints.save(self.step, (state, best), self.note)
 
     def train(
         self, feed: Feed, validate: Validate, monitor: Monitor, stop: threading.Event

@@ -9,7 +9,7 @@ import jaxraw
 from jaxraw.camera.patterns import FAMILIES
 from jaxraw.experiments.config import changed, checked
 from jaxraw.experiments.hdd import HddJob
-from jaxraw.training.loop import Trainer
+from jaxraw.training.trainer import Trainer
 from tests import layouts
 from tests.weights import small_model
 

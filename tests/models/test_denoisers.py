@@ -20,7 +20,7 @@ from jaxraw.models.layers import STAGES
 from jaxraw.models.network import Network
 from jaxraw.models.noise_level import blind_deviation
 from jaxraw.ops import mode
-from jaxraw.training.loop import Trainer
+from jaxraw.training.trainer import Trainer
 from tests import parity
 from tests.weights import small_model
 
@@ -283,9 +283,9 @@ def test_a_step_with_consistency_moves_every_weight_of_both_stages(photo_folder)
     task, feed = consistency_job(photo_folder, "hinet", width=4)
     trainer = Trainer(task, 0, 1)
     state = trainer.init()
-    before = jax.tree.map(np.array, state.params["model"])
+    before = trainer.copy_to_host(trainer.opened(state).params["model"])
     for step in range(2):  # the rate starts at 0
         state, metrics = trainer.step(state, feed.batch(step, 1), step)
     assert min(metrics[name] for name in ("intra", "inter", "adversarial")) > 0
-    moved = flatten_dict(jax.tree.map(np.subtract, state.params["model"], before))
+    moved = flatten_dict(jax.tree.map(np.subtract, trainer.opened(state).params["model"], before))
     assert all(np.abs(value).max() > 0 for path, value in moved.items() if path[-1] == "kernel")

@@ -12,7 +12,7 @@ from jaxraw.experiments.config import changed, checked
 from jaxraw.experiments.hdd import HddJob
 from jaxraw.experiments.mssidd import MssiddJob
 from jaxraw.tasks.optimiser import Optimiser
-from jaxraw.training.loop import Trainer
+from jaxraw.training.trainer import Trainer
 from tests import tiny
 
 
@@ -28,11 +28,11 @@ def gradient(config, changes, devices=1, start=0):
     _, task, feed = {"mssidd": MssiddJob, "hdd": HddJob}[config.job](config).prepare()
     task = dataclasses.replace(task, optimiser=Descent(**dataclasses.asdict(task.optimiser)))
     trainer = Trainer(task, 0, devices)
-    state = trainer.init()
-    state = state._replace(step=state.step + start)
-    before = jax.tree.map(np.array, state.params)
-    state, metrics = jax.device_get(trainer.step(state, feed.batch(0, devices), 0))
-    return jax.tree.map(np.subtract, before, state.params), state, metrics
+    before = trainer.copy_to_host(trainer.opened(trainer.init()))
+    state = trainer.bundled(before._replace(step=before.step + start))
+    state, metrics = trainer.step(state, feed.batch(0, devices), 0)
+    state, metrics = jax.device_get((trainer.opened(state), metrics))
+    return jax.tree.map(np.subtract, before.params, state.params), state, metrics
 
 
 def assert_close(found, expected, tolerance=1e-4):

@@ -23,7 +23,7 @@ from jaxraw import cli
 from jaxraw.experiments import run
 from jaxraw.experiments.config import changed
 from jaxraw.training.checkpoints import Checkpoints
-from jaxraw.training.loop import Trainer
+from jaxraw.training.trainer import Trainer
 
 TINY = Path(__file__).parents[1] / "tiny.py"
 STEPS = 60
