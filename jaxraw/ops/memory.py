@@ -63,7 +63,9 @@ def _around_compiling(event: str, duration_secs: float, **_: Any) -> None:
         _open_holes()
     elif event.endswith("backend_compile_duration") and not _fillings:
         sizes = _hole_sizes(_libc())
-        _fillings.extend(map(_libc().malloc, sizes if len(sizes) > _HARMLESS_HOLES else ()))
+        if len(sizes) > _HARMLESS_HOLES:
+            _libc().malloc_trim(0)
+            _fillings.extend(map(_libc().malloc, sizes))
 
 
 def keep_freed() -> None:
