@@ -29,7 +29,6 @@ from jaxraw.training.trainer import Task
 Findings = dict[str, list[Record]]  # `scores`, and any other studies
 Stages = dict[str, dict[str, Any]]  # by name, changes by dotted key
 _Settings = TypeVar("_Settings")
-_CPU_REPLICA_LIMIT = 20_000_000  # parameters; above it, updating a copy per core outweighs the gain
 _CPU_MICRO_BATCH = 10_000_000  # parameters times images per core whose activations stay cached
 
 
@@ -49,7 +48,7 @@ def device_count(config: ConfigDict, rows: int, network: Network) -> int:
         raise InputError(f"devices is {config.devices}, but JAX has {jax.device_count()}")
     if jax.process_count() > 1:
         return jax.device_count()
-    heavy = devices.on_cpu() and network.parameters > _CPU_REPLICA_LIMIT
+    heavy = devices.on_cpu() and network.parameters > devices.MOST_CPU_REPLICATED
     return config.devices or devices.worth_using(rows, 1 if heavy else jax.device_count())
 
 

@@ -14,7 +14,7 @@ from jaxraw.models.contract import PLANES
 from jaxraw.models.entry import Entry
 from jaxraw.models.layers import Repeat
 from jaxraw.models.torch_layout import Shapes, TorchLayout
-from jaxraw.ops.activations import relu
+from jaxraw.ops.activations import rectified, relu
 
 Conv = functools.partial(
     layers.Conv, kernel_init=nn.initializers.orthogonal(0.2), bias_init=nn.initializers.zeros
@@ -31,11 +31,11 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = Conv(x.shape[-1], name="conv")(x)
-        if self.norm:
-            settings: dict[str, Any] = {"momentum": 0.1, "epsilon": 1e-4}
-            x = BatchNorm(not self.train, **settings, scale_init=_first_scale, name="norm")(x)
-        return relu(x)
+        conv = Conv(x.shape[-1], name="conv")
+        if not self.norm:
+            return conv(x, rectified)
+        settings: dict[str, Any] = {"momentum": 0.1, "epsilon": 1e-4, "scale_init": _first_scale}
+        return relu(BatchNorm(not self.train, **settings, name="norm")(conv(x)))
 
 
 def stack(

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxraw.ops import mode
+from jaxraw.ops.activations import unchanged
 from jaxraw.ops.layer import Layer
 from jaxraw.ops.norms import Norm
 from jaxraw.ops.winograd import Finish
@@ -46,7 +47,7 @@ class Conv(nn.Module):
         bias = self.param("bias", self.bias_init or start, (self.features,)) if self.bias else None
         return Layer(kernel, bias, self.stride, self.dilation, self.transposed, self.exact)
 
-    def __call__(self, x: jax.Array, then: Finish | None = None) -> jax.Array:
+    def __call__(self, x: jax.Array, then: Finish = unchanged) -> jax.Array:
         """An unstrided, undilated layer can go on to `then(result, x)`, pixel by pixel."""
         return self.taking(x.shape[-1])(x, then)
 

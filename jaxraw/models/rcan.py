@@ -18,7 +18,7 @@ class AttentionBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        z = Conv(width, name="second")(Conv(width, name="first")(x, rectified), lambda z, _: z)
+        z = Conv(width, name="second")(Conv(width, name="first")(x, rectified))
         attended = squeeze_excite(z, 16, bias=not self.original)
         return x + (0.1 * attended if self.original else attended)
 

@@ -43,9 +43,10 @@ class TransposedAttention(nn.Module):
 
         q, k, v = in_tiles(lambda x: branches(3, x, norm, qkv, dwconv), x, reach=1)
         # All heads in one product, which is quicker than moving their channels apart.
-        cosines = channel_products(q, k) / _length(q)[..., None] / _length(k)[:, None]
-        heads = enumerate(jnp.split(cosines, self.heads, 1))
-        cosines = jnp.stack([jnp.split(rows, self.heads, 2)[head] for head, rows in heads], 1)
+        heads = enumerate(jnp.split(channel_products(q, k), self.heads, 1))
+        products = jnp.stack([jnp.split(rows, self.heads, 2)[head] for head, rows in heads], 1)
+        down, across = (_length(each).reshape(len(x), self.heads, -1, 1) for each in (q, k))
+        cosines = fence(products / down) / across.mT
         # The shares mix the projection's rows, in place of every pixel's values.
         rows = project_out.kernel.reshape(self.heads, -1, width)
         mixing = einsum("nhcd,hco->nhdo", nn.softmax(temperature * cosines), rows)

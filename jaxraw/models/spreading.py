@@ -11,8 +11,7 @@ from jaxraw.ops import devices, memory
 from jaxraw.ops.cores import LEAST_ROWS
 
 _HUGE_IMAGE = 1 << 20  # pixels
-# Above both, cores spend longer on each reading all the weights than they save.
-_CPU_REPLICA_LIMIT, _WEIGHTS_PER_PIXEL = 40_000_000, 250
+_WEIGHTS_PER_PIXEL = 250  # with fewer, even a heavy network is worth a copy for each core
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,8 +27,8 @@ class Spread:
         images, height = shape[:2]
         banded = images == 1 and devices.on_cpu()
         length, parts = (height, max(1, height // LEAST_ROWS)) if banded else (images, images)
-        heavy = parameters > max(_CPU_REPLICA_LIMIT, _WEIGHTS_PER_PIXEL * math.prod(shape[:3]))
-        available = 1 if heavy and devices.on_cpu() else jax.local_device_count()
+        most = max(devices.MOST_CPU_REPLICATED, _WEIGHTS_PER_PIXEL * math.prod(shape[:3]))
+        available = 1 if parameters > most and devices.on_cpu() else jax.local_device_count()
         count = devices.worth_using(parts, available)
         while length % count:
             count -= 1

@@ -16,3 +16,7 @@ relu.defvjp(lambda x: (relu(x),) * 2, lambda y, gradient: (jnp.where(y > 0, grad
 def rectified(result: jax.Array, _: jax.Array) -> jax.Array:
     """`relu`, as a convolution's `then`."""
     return relu(result)
+
+
+def unchanged(result: jax.Array, _: jax.Array) -> jax.Array:
+    return result

@@ -10,12 +10,13 @@ from einops import rearrange
 from jax import lax
 
 from jaxraw.ops import canonical, depthwise, mode, pointwise, thin, winograd
-from jaxraw.ops.cores import in_bands, neighbours, with_neighbours
+from jaxraw.ops.cores import in_bands, neighbours, on_each, share, with_neighbours
 from jaxraw.ops.products import at_precision, precision
 from jaxraw.ops.shuffles import fold, unfold
 
 _Product = Callable[[jax.Array, jax.Array], jax.Array]
 _WINOGRAD_CHANNELS = 16  # with fewer, the transforms cost more than they save
+_WIDE = 128  # channels. On fewer pixels than it has, such a kernel is not worth transforming.
 
 
 class _CpuForm(NamedTuple):
@@ -98,6 +99,8 @@ def _form(x: jax.Array, kernel: jax.Array, stride: int, dilation: int) -> _CpuFo
         return _DEPTHWISE if three and dilation == 1 and outputs == inputs * x.shape[-1] else None
     if rows == columns == stride and dilation == 1:
         return _POINTWISE
+    if three and min(inputs, outputs) >= max(_WIDE, x.size // inputs):
+        return _canonical(stride, dilation)
     if three and min(inputs, outputs) >= _WINOGRAD_CHANNELS:
         return _DENSE if dilation == 1 else _dilated(dilation)
     return _THIN if three and dilation == 1 else _canonical(stride, dilation)
@@ -117,6 +120,9 @@ def conv(x: jax.Array, kernel: jax.Array, stride: int = 1, dilation: int = 1) ->
         if form is _DENSE:
             return _dense_then(x, kernel, None)
         return in_bands(lambda band: conv(with_neighbours(band, 1), kernel)[:, 1:-1], x)
+    elif form is _DENSE and mode.current().mesh and share(x.shape):
+        # Or the cores would add up the kernel's gradient after every strip.
+        return on_each(lambda images, _: conv(images, kernel), x)
     return at_precision(tuned, x, kernel)
 
 

@@ -12,6 +12,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxraw.ops import compilations, memory
 
 AXIS = "data"
+MOST_CPU_REPLICATED = 40_000_000  # parameters; with more, a copy for each core costs too much
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,  # or XLA uses half of each AVX-512 register

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from jaxraw.ops import convolution, mode
+from jaxraw.ops.activations import unchanged
 from jaxraw.ops.norms import Norm
 from jaxraw.ops.winograd import Finish
 
@@ -22,13 +23,13 @@ class Layer(struct.PyTreeNode):
     def _biased(self, y: jax.Array) -> jax.Array:
         return y if self.bias is None else y + self.bias
 
-    def __call__(self, x: jax.Array, then: Finish | None = None) -> jax.Array:
+    def __call__(self, x: jax.Array, then: Finish = unchanged) -> jax.Array:
         with mode.using(bfloat16=mode.current().bfloat16 and not self.exact):
-            if then:
-                return convolution.conv_then(x, self.kernel, lambda y, x: then(self._biased(y), x))
             if self.transposed:
                 return self._biased(convolution.conv_transposed(x, self.kernel, self.stride))
-            return self._biased(convolution.conv(x, self.kernel, self.stride, self.dilation))
+            if self.stride > 1 or self.dilation > 1:
+                return self._biased(convolution.conv(x, self.kernel, self.stride, self.dilation))
+            return convolution.conv_then(x, self.kernel, lambda y, x: then(self._biased(y), x))
 
     def scaled(self, gains: jax.Array, x: jax.Array) -> jax.Array:
         """`gains * self(x)`."""

@@ -24,7 +24,8 @@ def forward(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 def products(a: jax.Array, b: jax.Array) -> jax.Array:
     """Every channel of `a` times every channel of `b`, summed over all else."""
-    if a.shape[-1] > b.shape[-1]:  # the left operand is the slow one to repack
+    # The left operand is the slow one to repack, unless it is smaller than the result.
+    if b.shape[-1] < a.shape[-1] and b.shape[-1] < a.size // a.shape[-1]:
         return products(b, a).T
     a, b = _rows(a), _rows(b)
     if a.shape[1].bit_count() > 1 or b.shape[1] < _FAST_OUTPUTS:

@@ -75,3 +75,19 @@ def test_cores_add_their_small_gradients_up_in_one_exchange():
     gradient = jax.jit(jax.grad(shared))
     assert_same(gradient(weights), jax.grad(lambda weights: network(weights, x).sum())(weights))
     assert gradient.lower(weights).as_text().count("stablehlo.all_reduce") == 2
+
+
+def test_a_dense_kernels_gradient_is_exchanged_once_and_untransformed():
+    x, kernel = normal(4, 80, 64, 16), normal(3, 3, 16, 16, seed=1)
+    mesh = devices.mesh_of(jax.devices()[:2])
+
+    def shared(kernel, x):
+        with mode.on(mesh):
+            return jnp.sin(conv(x, kernel) / 9).sum()
+
+    placed = jax.device_put(x, devices.split(mesh))
+    gradient = jax.jit(jax.grad(shared)).lower(kernel, placed).compile()
+    expected = jax.grad(lambda kernel: jnp.sin(reference(1, 1)(x, kernel) / 9).sum())(kernel)
+    assert_same([gradient(kernel, placed)], [expected], 1e-4)
+    (exchange,) = [line for line in gradient.as_text().splitlines() if " all-reduce(" in line]
+    assert "f32[3,3,16,16]" in exchange
