@@ -1,14 +1,15 @@
 """What a run shows as it goes: a progress bar, TensorBoard logs, and the curves for the report."""
 
+import functools
 import logging
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rich import progress
 from rich.console import Console
-from tensorboardX import SummaryWriter
 
 from jaxraw import storage
 from jaxraw.ops import hosts
@@ -20,13 +21,9 @@ _log = logging.getLogger(__name__)
 class Monitor:
     def __init__(self, workdir: Path, start: int, steps: int, history: History):
         self.history = history
-        self._steps = steps
+        self._start, self._steps = start, steps
         self._pending: list[Mapping[str, float]] = []
         self._logs, self._scratch = workdir / "tensorboard", tempfile.TemporaryDirectory()
-        # Files in a bucket cannot grow, so logs are copied there. Other processes' are dropped.
-        direct = hosts.is_first() and not storage.is_remote(workdir)
-        folder = str(self._logs) if direct else self._scratch.name
-        self._writer = SummaryWriter(folder, purge_step=start + 1)
         console = Console(stderr=True)
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -40,6 +37,15 @@ class Monitor:
         )
         self._task = self._bar.add_task("compiling", total=steps, completed=start)
         self._bar.start()
+
+    @functools.cached_property
+    def _writer(self) -> Any:
+        from tensorboardX import SummaryWriter  # slow, as it imports PyTorch if it can
+
+        # Files in a bucket cannot grow, so logs are copied there. Other processes' are dropped.
+        direct = hosts.is_first() and not storage.is_remote(self._logs)
+        folder = str(self._logs) if direct else self._scratch.name
+        return SummaryWriter(folder, purge_step=self._start + 1)
 
     def stepped(self, step: int, metrics: Mapping[str, float]) -> None:
         self._pending.append(metrics)
