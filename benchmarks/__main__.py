@@ -46,4 +46,5 @@ def main() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:  # so that first calls compile
         os.environ["JAXRAW_CACHE"] = cache
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # rivals share a GPU
         main()

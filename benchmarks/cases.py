@@ -27,7 +27,7 @@ class Case:
     @property
     def calls(self) -> int:
         """Short steps are timed several in a row, as a loop queues the next while one runs."""
-        return 5 if self.training and self.size == "small" else 1
+        return 5 if self.training and (self.size == "small" or self.bfloat16) else 1
 
     def images(self, channels: int) -> np.ndarray:
         return np.random.default_rng(0).random((*self.shape, channels), np.float32)
@@ -70,15 +70,20 @@ _STEPS: _Sizes = {
     "MPRNet": (_USUAL, (2, 48, 48)),
     "Uformer": (_USUAL, (2, 128, 128)),
 }
+_FURTHER_GPU_STEPS: dict[str, list[Shape]] = {  # MSSIDD's batch, or what fits beside the rivals
+    **{f"NAFNet-{width}": [(20, 128, 128)] for width in (64, 32)},
+    "Restormer": [(4, 128, 128)],
+}
 _WITHOUT_PEERS = (
     *("ffdnet", "ridnet", "aindnet", "cycleisp", "mirnet", "hinet"),
     *("esum_lite", "jdndm", "srum", "lsum", "bjdd", "sagan", "klap"),
 )
 
 
-def with_peers() -> Iterator[Case]:
+def with_peers(on_gpu: bool) -> Iterator[Case]:
     for title, network in _NETWORKS.items():
         for training, (targets, *shapes) in ((False, _FORWARD[title]), (True, _STEPS[title])):
+            shapes += _FURTHER_GPU_STEPS.get(title, []) if on_gpu and training else []
             yield from (Case(title, *network, shape, training, targets) for shape in shapes)
 
 

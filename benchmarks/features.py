@@ -26,7 +26,7 @@ def _restoring(height: int, width: int) -> Work:
     return restore
 
 
-def _demosaicnet(height: int, width: int, channels_last: bool, compiled: bool) -> Work:
+def _demosaicnet(height: int, width: int, channels_last: bool, compiled: str) -> Work:
     sparse = np.random.default_rng(0).random((1, height, width, 3), np.float32)
     return theirs.inference(*theirs.placed(peers.demosaicnet(), sparse, channels_last, compiled))
 
@@ -57,12 +57,10 @@ def _comparisons(options: Options) -> Iterator[tuple[str, str, Builders]]:
     for size in ((512, 768), (1500, 2000)):
         title = f"`restore` of {size[1]}x{size[0]}"
         own: Builders = {"jaxraw": bind(_restoring, *size)}
-        eager: Builders = {
-            str(last): bind(_demosaicnet, *size, last, False) for last in (False, True)
-        }
+        eager: Builders = {str(last): bind(_demosaicnet, *size, last, "") for last in (False, True)}
         yield f"{title}, beside demosaicnet", "2", own | eager
         if not options.eager:
-            compiled: Builders = {"compiled": bind(_demosaicnet, *size, True, True)}
+            compiled: Builders = {"compiled": bind(_demosaicnet, *size, True, "default")}
             yield f"{title}, beside demosaicnet compiled", "4", own | compiled
     for size in ((64, 48), (1, 1200)):
         scores: Builders = {"jaxraw": bind(_our_scores, *size), "": bind(_their_scores, *size)}

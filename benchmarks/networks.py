@@ -13,8 +13,9 @@ from benchmarks.rivals import Timing, Work, race
 from jaxraw.models import cost
 
 _COUNTED_SIDE = 128
-_PRODUCT_SIDE = 2048
+_PRODUCT_SIDE = 8192 if theirs.ON_GPU else 2048
 _EAGER = {"contiguous": False, "channels last": True}
+_COMPILED = {"compiled": "default"} | ({"graphs": "reduce-overhead"} if theirs.ON_GPU else {})
 
 
 @functools.cache
@@ -45,9 +46,9 @@ def _race(case: Case, options: Options) -> dict[str, Timing]:
         }
         if case.targets:
             for name, channels_last in _EAGER.items():
-                builders[name] = functools.partial(theirs.work, case, channels_last, False)
-            if not options.eager:
-                builders["compiled"] = functools.partial(theirs.work, case, True, True)
+                builders[name] = functools.partial(theirs.work, case, channels_last, "")
+            for name, setting in () if options.eager else _COMPILED.items():
+                builders[name] = functools.partial(theirs.work, case, True, setting)
         return race(builders, options.rounds, 0.1 if case.bfloat16 else 1e-3)
 
 
@@ -57,20 +58,22 @@ def _milliseconds(case: Case, timing: Timing) -> str:
 
 def beside_pytorch(options: Options) -> Iterator[list[str]]:
     yield [
-        *("Work", "jaxraw, ms", "Eager, ms", "Compiled, ms", "Ratio to eager (must)"),
+        *("Work", "jaxraw, ms", "Eager, ms"),
+        *(f"{name.capitalize()}, ms" for name in _COMPILED),
+        "Ratio to eager (must)",
         *("To the best (aim)", "Of the ceiling", "First call, s", "Peak, GB (eager)"),
     ]
-    for case in options.chosen(cases.with_peers()):
+    for case in options.chosen(cases.with_peers(theirs.ON_GPU)):
         assert case.targets
         times = _race(case, options)
         own, eager = times.pop("jaxraw"), min(times[name] for name in _EAGER)
-        compiled, best = times.get("compiled"), min(times.values())
+        compiled, best = [times.get(name) for name in _COMPILED], min(times.values())
         share = _operations(case) * case.calls / own.seconds / _ceiling(case.bfloat16)
         yield [
             str(case),
-            *(_milliseconds(case, each) if each else "" for each in (own, eager, compiled)),
+            *(_milliseconds(case, each) if each else "" for each in (own, eager, *compiled)),
             f"{eager.seconds / own.seconds:.2f} ({case.targets[0]})",
-            f"{best.seconds / own.seconds:.2f} ({case.targets[1]})" if compiled else "",
+            f"{best.seconds / own.seconds:.2f} ({case.targets[1]})" if any(compiled) else "",
             f"{share:.0%}",
             f"{own.first:.0f}",
             f"{own.gigabytes:.1f} ({eager.gigabytes:.1f})",

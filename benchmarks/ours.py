@@ -17,8 +17,8 @@ from jaxraw.models import registry
 from jaxraw.models.contract import PLANES
 from jaxraw.models.model import Model
 from jaxraw.models.network import Network
-from jaxraw.ops import devices, mode, products
-from jaxraw.training.loop import Trainer
+from jaxraw.ops import devices, products
+from jaxraw.training.trainer import Trainer
 
 
 def network_of(case: Case) -> Network:
@@ -39,16 +39,8 @@ def forward(case: Case, weights: str | None = None) -> Work:
     keywords: dict[str, Any] = (
         {"selector": np.eye(3)[0]} if model.contract.input == "mosaic" else {}
     )
-    if not case.bfloat16:
-        return lambda: jax.block_until_ready(model(x, **keywords))
-
-    @devices.compiled
-    def mixed(variables: Any, x: jax.Array) -> jax.Array:
-        with mode.using(bfloat16=True):
-            return Model(model.network, variables)(x, **keywords)
-
-    variables = jax.device_put(model.variables)
-    return lambda: jax.block_until_ready(mixed(variables, x))
+    model = model.in_mixed_precision() if case.bfloat16 else model
+    return lambda: jax.block_until_ready(model(x, **keywords))
 
 
 def job_of(case: Case, **further: Any) -> Job:
@@ -100,7 +92,7 @@ def step(case: Case, **changes: Any) -> Work:
 
 
 def product(side: int, bfloat16: bool) -> Work:
-    matrix = jnp.ones((side, side), jnp.bfloat16 if bfloat16 else jnp.float32)
+    matrix = jax.random.normal(jax.random.key(0), (side, side), "bfloat16" if bfloat16 else float)
 
     def multiply() -> None:
         jnp.matmul(matrix, matrix, precision=products.precision(matrix)).block_until_ready()

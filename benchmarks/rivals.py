@@ -45,7 +45,6 @@ def _settle() -> None:
 def _start(build: Callable[[], Work]) -> tuple[float, np.ndarray | None]:
     global _work, _imports
     _imports = _peak()
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # rivals share the GPU
     _work = build()
     seconds, result = _timed()
     _settle()
@@ -60,7 +59,16 @@ def _turn() -> tuple[float, float]:
     times: list[float] = []
     while sum(times) < _BURST or (len(times) < 2 and sum(times) < _LONG):
         times.append(_timed()[0])
-    return min(times), _peak() - _imports
+    return min(times), _peak_on_gpu() or _peak() - _imports
+
+
+def _peak_on_gpu() -> float:
+    import jax  # not at the top, as the commands' peaks start from their parent's
+    import torch
+
+    if torch.cuda.is_initialized():
+        return torch.cuda.max_memory_allocated() / 1e9
+    return (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use", 0) / 1e9
 
 
 def _peak() -> float:

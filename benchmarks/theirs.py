@@ -13,6 +13,7 @@ from benchmarks.rivals import Work
 from jaxraw.ops import devices
 
 _DEVICE = "cuda" if torch.cuda.device_count() else "cpu"  # counting does not start CUDA
+ON_GPU = _DEVICE == "cuda"
 
 
 def _peer(case: Case) -> torch.nn.Module:
@@ -29,16 +30,16 @@ def save_weights(case: Case, path: str) -> None:
 
 
 def placed(
-    network: torch.nn.Module, images: Any, channels_last: bool, compiled: bool
+    network: torch.nn.Module, images: Any, channels_last: bool, compiled: str
 ) -> tuple[torch.nn.Module, torch.Tensor]:
-    """The network and its NHWC `images`, in this setting."""
+    """The network and its NHWC `images`, in this setting. `compiled` is a mode, or empty."""
     devices.prepare()  # for the allocator's setting, which helps PyTorch as well
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     layout = torch.channels_last if channels_last else torch.contiguous_format
     network = network.to(_DEVICE, memory_format=layout)  # type: ignore[call-overload]
     if compiled:
-        network.compile(dynamic=False)
+        network.compile(dynamic=False, mode=compiled)
     return network, torch.from_numpy(images).movedim(-1, 1).to(_DEVICE, memory_format=layout)
 
 
@@ -50,7 +51,7 @@ def _outputs(network: torch.nn.Module, x: torch.Tensor, bfloat16: bool) -> list[
 
 
 def _awaited(result: Any = None) -> Any:
-    if _DEVICE == "cuda":
+    if ON_GPU:
         torch.cuda.synchronize()
     return result
 
@@ -82,14 +83,14 @@ def _training(case: Case, network: torch.nn.Module, x: torch.Tensor) -> Work:
     return steps
 
 
-def work(case: Case, channels_last: bool, compiled: bool) -> Work:
+def work(case: Case, channels_last: bool, compiled: str) -> Work:
     images = case.images(network_of(case).contract.channels)
     network, x = placed(_peer(case), images, channels_last, compiled)
     return _training(case, network, x) if case.training else inference(network, x, case.bfloat16)
 
 
 def product(side: int, bfloat16: bool) -> Work:
-    matrix = torch.ones(side, side, dtype=torch.bfloat16 if bfloat16 else None, device=_DEVICE)
+    matrix = torch.randn(side, side, dtype=torch.bfloat16 if bfloat16 else None, device=_DEVICE)
 
     def multiply() -> None:
         _awaited(matrix @ matrix)
