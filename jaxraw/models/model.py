@@ -41,9 +41,11 @@ def _features(network: Network, variables: Variables, x: jax.Array) -> jax.Array
     return None if features is None else features[: len(x)]
 
 
-def _exactly(method: _Method, network: Network, variables: Variables, inputs: Any) -> Any:
+def _inferred(
+    method: _Method, network: Network, mixed: bool, variables: Variables, inputs: Any
+) -> Any:
     # The precision is for users' modules, which bypass `ops`.
-    with jax.default_matmul_precision("highest"), mode.using(forward_only=True):
+    with jax.default_matmul_precision("highest"), mode.using(forward_only=True, bfloat16=mixed):
         return method(network, variables, inputs)
 
 
@@ -51,9 +53,9 @@ def _exactly(method: _Method, network: Network, variables: Variables, inputs: An
 def _compiled(mesh: Mesh, banded: bool) -> Callable:
     def run(*arguments: Any) -> Any:
         with mode.on(mesh, banded):
-            return _exactly(*arguments)
+            return _inferred(*arguments)
 
-    return devices.compiled(run, mesh, static_argnums=(0, 1))
+    return devices.compiled(run, mesh, static_argnums=(0, 1, 2))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,6 +69,7 @@ class Model:
     variables: Variables = dataclasses.field(repr=False)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # how it was made
     adapters: Mapping[str, Adapter] = dataclasses.field(default_factory=dict)  # by sensor
+    mixed: bool = False
     _placed: dict[int, Variables] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -81,7 +84,12 @@ class Model:
             raise unknown("adapter", name, [BASE, *self.adapters])
         adapter = self.adapters[name]
         provenance = {**self.provenance, **adapter.provenance}
-        return Model(self.network, applied(self.variables, adapter.deltas), provenance)
+        variables = applied(self.variables, adapter.deltas)
+        return dataclasses.replace(self, variables=variables, provenance=provenance, adapters={})
+
+    def in_mixed_precision(self) -> "Model":
+        """The same model with bfloat16 inner products: for speed on an accelerator, not scores."""
+        return dataclasses.replace(self, mixed=True)
 
     def __call__(self, x: ArrayLike, **keywords: Any) -> jax.Array:
         """The network itself on an NHWC batch, in the range and layout of its `contract`.
@@ -116,7 +124,7 @@ class Model:
 
     def _run(self, method: _Method, inputs: Any) -> Any:
         if is_traced(inputs):  # inside the user's own jit
-            return _exactly(method, self.network, self.variables, inputs)
+            return _inferred(method, self.network, self.mixed, self.variables, inputs)
         if self._on_host:  # uncompiled, so that its errors and interruptions arrive as they are
             with jax.disable_jit():
                 return method(self.network, self.variables, inputs)
@@ -124,7 +132,7 @@ class Model:
         variables = self._variables_on(spread.mesh)
         placed = spread.settled(jax.tree.map(spread.place, inputs))
         run = _compiled(spread.mesh, spread.banded)
-        return spread.settled(run(method, self.network, variables, placed))
+        return spread.settled(run(method, self.network, self.mixed, variables, placed))
 
     def _variables_on(self, mesh: Mesh) -> Variables:
         if mesh.size not in self._placed:

@@ -129,6 +129,14 @@ def test_one_image_in_bands_over_the_cores_equals_it_in_one_piece(name, height):
     assert min(model._placed) > 1
 
 
+def test_mixed_precision_is_near_float32_and_leaves_the_model_exact():
+    model = small_model("dncnn")
+    x, _ = inputs(model, 1, 16, 16)
+    exact = model(x)
+    assert 1e-6 < np.abs(model.in_mixed_precision()(x) - exact).max() < 2**-7
+    np.testing.assert_array_equal(model(x), exact)
+
+
 def test_each_pattern_goes_through_its_own_head_only():
     model = small_model("lsum")
     params = dict(model.variables["params"])
