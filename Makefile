@@ -1,10 +1,10 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 SLOW_VENV = $(VENV)-slow
 EXPORT_VENV = $(VENV)-export
 EXPORT_TESTS = tests/inference/test_exported_files.py tests/test_new_sensor.py
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 
 .PHONY: run test test-slow bench
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Shape = tuple[int, int, int]  # images, height, width
+type Shape = tuple[int, int, int]  # images, height, width
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,7 @@ _NETWORKS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "Restormer": ("restormer", "paper", {}),
     **{name: (name.lower(), "paper", {}) for name in ("DnCNN", "DRUNet", "MPRNet", "Uformer")},
 }
-_Sizes = dict[str, tuple[Any, ...]]  # by title: the targets, then the shapes
+type _Sizes = dict[str, tuple[Any, ...]]  # by title: the targets, then the shapes
 _FORWARD: _Sizes = {
     "ESUM": ((1.3, 2.0), (1, 80, 80), (1, 256, 256), (1, 190, 330)),
     "NAFNet-64": ((1.1, 1.3), (1, 256, 256), (1, 720, 912)),

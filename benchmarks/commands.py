@@ -19,7 +19,7 @@ from skimage import data
 from benchmarks.options import Options
 from benchmarks.rivals import peak_gigabytes
 
-Command = list[object]
+type Command = list[object]
 _JAXRAW = Path(sys.executable).with_name("jaxraw")
 _LAYOUT = ("--bits", 12, "--cfa", "rggb", "--black", 64)
 

@@ -14,7 +14,7 @@ from benchmarks.rivals import Work, race
 from jaxraw.evaluation import metrics
 from jaxraw.ops import devices
 
-Builders = dict[str, Callable[[], Work]]  # ours first
+type Builders = dict[str, Callable[[], Work]]  # ours first
 
 
 def _restoring(height: int, width: int) -> Work:

@@ -13,7 +13,8 @@ _UNUSED = ("torchvision", "torchvision.transforms", "torchvision.transforms.func
 sys.modules.update(
     dict.fromkeys([*_UNUSED, "torchvision.ops", "wget", "pkg_resources"], mock.MagicMock())
 )
-importlib.import_module("spandrel_extra_arches")  # slow, so once for all the rivals' processes
+with mock.patch("torch.jit.script", create=True):  # likewise; PyTorch no longer has it
+    importlib.import_module("spandrel_extra_arches")  # slow, so once for all the rivals' processes
 
 
 def _spandrel(name: str, package: str = "spandrel") -> Any:

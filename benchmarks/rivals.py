@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Work = Callable[[], Any]  # blocks until it is done, and may return an array to compare
+type Work = Callable[[], Any]  # blocks until it is done, and may return an array to compare
 _BURST = 0.4  # seconds of one turn, which outlasts the spinning of the last rival's threads
 _LONG = 2.0  # seconds of a call that is not repeated, as cold caches hardly slow it
 _STEADY_CALLS, _MOST_SETTLING = 3, 8.0  # the latter in seconds

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from jaxraw.camera.patterns import GREEN, Pattern
 from jaxraw.errors import InputError
 
-NoiseLevels = tuple[float | np.ndarray, float | np.ndarray]  # (shot, read)
+type NoiseLevels = tuple[float | np.ndarray, float | np.ndarray]  # (shot, read)
 
 _BLOCK = 12  # a whole number of tiles of every pattern
 _BLOCKS_WANTED = 20_000

@@ -14,7 +14,7 @@ import grain
 import jax
 import numpy as np
 
-Row = dict[str, np.ndarray]
+type Row = dict[str, np.ndarray]
 _ORDER, _DRAWS = range(2)  # separate random streams
 
 

@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 FORMAT = 1  # the major version of every built data set
 _SECONDS_BETWEEN_REPORTS = 30
 
-Example = dict[str, Any]
+type Example = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 SIZE = 256
 _FINER = 3  # drawn this much larger and reduced, as a lens and pixels would
 _SIDE = SIZE * _FINER
-_Colour = tuple[int, ...]
+type _Colour = tuple[int, ...]
 
 
 def _colour(rng: np.random.Generator) -> _Colour:

@@ -20,7 +20,7 @@ from jaxraw.data.real_pairs import Camera, Pair, fingerprint
 from jaxraw.errors import InputError
 
 _BGGR_CORNER = {Pattern.of("bggr").shift(*corner): corner for corner in np.ndindex(2, 2)}
-_Views = dict[str, list[Pair]]  # a camera's noisy shots, by the clean capture that they share
+type _Views = dict[str, list[Pair]]  # a camera's noisy shots, by the clean capture that they share
 
 
 def _labels(photo: Photo) -> set[str]:
@@ -65,7 +65,7 @@ def _crops(pairs: Sequence[Pair], size: int, rng: np.random.Generator) -> list[R
 def _completed(row: Row, size: int, photographs: bool) -> Row:
     """Rows of every origin get the same fields, types and order, so that they can be stacked."""
     blanks = dict.fromkeys(("noisy", "clean"), (size, size, 4)) | {"awb": (3, 3), "ccm": (3, 3)}
-    fields = {
+    fields: Row = {
         name: np.asarray(row[name], np.float32) if name in row else np.zeros(shape, np.float32)
         for name, shape in blanks.items()
     }

@@ -19,7 +19,7 @@ from jaxraw.data.pool import Pool
 from jaxraw.errors import InputError
 
 _VALIDATION_SHARE = 0.25
-_Reader = Callable[[int, Sequence[int], np.random.Generator], list[Row]]
+type _Reader = Callable[[int, Sequence[int], np.random.Generator], list[Row]]
 
 
 class Pairs(NamedTuple):

@@ -14,7 +14,7 @@ from jaxraw.errors import InputError
 from jaxraw.files import matlab
 from jaxraw.files.suffixes import ARRAY_SUFFIXES, CAMERA_SUFFIXES, DUMP_SUFFIXES
 
-_Words = tuple[str, ...]
+type _Words = tuple[str, ...]
 _NOISY, _CLEAN = "noisy", "clean"
 _PLAIN_ROLES = {"noisy": _NOISY, "clean": _CLEAN, "gt": _CLEAN}  # seldom a part of a scene's name
 _ROLES = (

@@ -13,7 +13,7 @@ _TO_XYZ = (
     (0.019334, 0.119193, 0.950227),
 )
 _D65 = (0.95047, 1.0, 1.08883)
-_Lab = tuple[jax.Array, jax.Array, jax.Array]
+type _Lab = tuple[jax.Array, jax.Array, jax.Array]
 
 
 def _to_lab(srgb: jax.Array) -> _Lab:

@@ -20,8 +20,10 @@ from jaxraw.evaluation.scoring import Record, collect, summarise
 from jaxraw.ops.devices import compiled
 
 DEAD_SHARE = 0.01
-Demosaicer = Callable[[Mosaics], jax.Array]
-System = Callable[[Row, str], jax.Array]  # restores a batch as one family of patterns records it
+type Demosaicer = Callable[[Mosaics], jax.Array]
+type System = Callable[
+    [Row, str], jax.Array
+]  # restores a batch as one family of patterns records it
 _NOISE, _DEAD, _BINNED = range(3)  # seeds
 
 

@@ -16,8 +16,8 @@ from jaxraw.ops.devices import compiled
 from jaxraw.ops.filters import gaussian, separable
 
 SETTINGS = {"raw2raw": "MSSIDD Raw2Raw", "raw2rgb": "MSSIDD Raw2RGB"}
-Denoiser = Callable[[jax.Array], jax.Array]
-_System = Callable[[jax.Array, np.ndarray], jax.Array]  # of noisy planes and their sensors
+type Denoiser = Callable[[jax.Array], jax.Array]
+type _System = Callable[[jax.Array, np.ndarray], jax.Array]  # of noisy planes and their sensors
 _SIGMAS = np.geomspace(0.25, 3.0, 19)
 _BLUR_RADIUS = 9
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Lines = Mapping[str, tuple[ArrayLike, ArrayLike]]
+type Lines = Mapping[str, tuple[ArrayLike, ArrayLike]]
 _STYLE: Any = {"font.size": 9, "text.parse_math": False}  # users' names stay text
 
 

@@ -15,7 +15,7 @@ from jaxraw.evaluation.scoring import Record, collect, summarise
 from jaxraw.ops.devices import compiled
 
 BORDER = 10
-Restore = Callable[..., np.ndarray]  # as `jaxraw.restore`
+type Restore = Callable[..., np.ndarray]  # as `jaxraw.restore`
 
 
 @dataclasses.dataclass(frozen=True)

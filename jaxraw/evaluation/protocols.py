@@ -10,7 +10,7 @@ from jaxraw.evaluation import metrics
 from jaxraw.evaluation.colour_difference import delta_e
 from jaxraw.ops.devices import compiled
 
-Scores = dict[str, jax.Array]
+type Scores = dict[str, jax.Array]
 _BORDER = 2
 
 

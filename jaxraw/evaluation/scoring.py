@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,9 +12,8 @@ from jaxraw.data.batches import Row, stack
 from jaxraw.errors import InputError
 from jaxraw.ops import hosts
 
-Key = TypeVar("Key", bound=Hashable)
-Figures = dict[str, np.ndarray]  # by metric, one value per image
-Record = dict[str, Any]
+type Figures = dict[str, np.ndarray]  # by metric, one value per image
+type Record = dict[str, Any]
 _BATCH_VALUES = 1 << 20  # large images go fewer at a time
 
 
@@ -22,11 +21,11 @@ def batched(rows: Iterable[Row], batch_size: int) -> Iterator[tuple[Row, int]]:
     """Batches of one shape, padded with their last row, and how many of their rows count."""
     for shapes, alike in itertools.groupby(rows, lambda row: [v.shape for v in row.values()]):
         size = int(np.clip(_BATCH_VALUES // max(map(np.prod, shapes)), 1, batch_size))
-        while chunk := list(itertools.islice(alike, size)):
-            yield stack(chunk + chunk[-1:] * (size - len(chunk))), len(chunk)
+        for chunk in itertools.batched(alike, size, strict=False):
+            yield stack([*chunk, *chunk[-1:] * (size - len(chunk))]), len(chunk)
 
 
-def collect(
+def collect[Key: Hashable](
     measure: Callable[[Row], Mapping[Key, Mapping[str, Any]]], rows: Iterable[Row], batch_size: int
 ) -> dict[Key, Figures]:
     """Joins what `measure` gives for each batch: figures by metric, under keys of its choice.

@@ -29,8 +29,8 @@ from jaxraw.models.model import Model
 from jaxraw.ops.devices import compiled
 from jaxraw.tasks.supervised import Batch
 
-Capture = Callable[[Batch, jax.Array], tuple[Mosaics, jax.Array]]
-Isos = tuple[float, float]
+type Capture = Callable[[Batch, jax.Array], tuple[Mosaics, jax.Array]]
+type Isos = tuple[float, float]
 _UNMEASURED_ISOS = (100.0, ISO_RANGE[1])
 _SINGLE = Pattern.of("rggb")
 

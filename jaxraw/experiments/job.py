@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -26,9 +26,8 @@ from jaxraw.tasks import losses
 from jaxraw.tasks.optimiser import Optimiser
 from jaxraw.training.trainer import Task
 
-Findings = dict[str, list[Record]]  # `scores`, and any other studies
-Stages = dict[str, dict[str, Any]]  # by name, changes by dotted key
-_Settings = TypeVar("_Settings")
+type Findings = dict[str, list[Record]]  # `scores`, and any other studies
+type Stages = dict[str, dict[str, Any]]  # by name, changes by dotted key
 _CPU_MICRO_BATCH = 10_000_000  # parameters times images per core whose activations stay cached
 
 
@@ -86,7 +85,7 @@ class Job(abc.ABC):
         """An earlier stage's model, or a saved one."""
         return self.earlier[name] if name in self.earlier else saving.load(name)
 
-    def method(self, settings: type[_Settings]) -> _Settings:
+    def method[Settings](self, settings: type[Settings]) -> Settings:
         """`config.method` as a dataclass whose every field has a default."""
         usual, given = vars(settings()), dict(flatten(self.config.method))
         for key in given.keys() - usual.keys():

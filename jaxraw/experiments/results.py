@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxraw import storage
 from jaxraw.evaluation import figures, report
 from jaxraw.evaluation.report import Section
@@ -15,7 +13,7 @@ from jaxraw.ops import hosts
 from jaxraw.training.monitor import History
 
 FORMAT = 1
-Results = dict[str, Any]
+type Results = dict[str, Any]
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -30,7 +28,10 @@ def describe(model: Model) -> dict[str, Any]:
 
 
 def curves(history: History, title: str = "Training") -> Section:
-    lines = {name: tuple(np.array(points).T) for name, points in history.items()}
+    lines = {
+        name: ([step for step, _ in points], [value for _, value in points])
+        for name, points in history.items()
+    }
 
     def group(prefix: str, *names: str) -> figures.Lines:
         chosen = {n.removeprefix(prefix): line for n, line in lines.items() if n.startswith(prefix)}

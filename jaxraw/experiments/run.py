@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 from rich.console import Console
@@ -43,7 +43,7 @@ _OWN_TRAINING: dict[tuple[str, str], type[Job]] = {  # by job and network
     ("hdd", "drunet"): RemosaicJob,
     ("hdd", "drunet_jdndm"): RemosaicJob,
 }
-Config: TypeAlias = ConfigDict | Mapping[str, Any] | storage.PathLike
+type Config = ConfigDict | Mapping[str, Any] | storage.PathLike
 
 
 class _Trained(NamedTuple):

@@ -49,7 +49,7 @@ def _pattern(tags: Directory) -> Pattern:
     planes = np.array(tags.integers("CFAPlaneColor", (0, 1, 2)))
     tile = planes[tags.integers("CFAPattern")].reshape(tags.integers("CFARepeatPatternDim", (2, 2)))
     if planes.tolist() != [0, 1, 2] or tags.integers("CFALayout", 1) != [1]:
-        letters = "".join(_FILTER_COLOURS.get(plane, "?") for plane in planes)
+        letters = "".join(_FILTER_COLOURS.get(plane, "?") for plane in planes.tolist())
         raise foreign_filter("staggered" if letters == "RGB" else letters)
     return pattern_of(tile)
 

@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from jaxraw.errors import InputError, unknown
 
-T = TypeVar("T")
 _QUOTED = 40  # characters of a wrong value
 _WIDTH = 100
 
@@ -69,7 +68,7 @@ class Fields:
         value = value if len(value) <= _QUOTED else value[:_QUOTED] + "..."
         return InputError(f"{self.place(name)} must be {meaning}, not {value}")
 
-    def converted(self, name: str, convert: Callable[[Any], T]) -> T | None:
+    def converted[T](self, name: str, convert: Callable[[Any], T]) -> T | None:
         """`convert` of the value, with the field's name put before its complaint."""
         try:
             return None if self[name] is None else convert(self[name])

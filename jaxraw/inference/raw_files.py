@@ -16,7 +16,7 @@ from jaxraw.inference import comparison
 from jaxraw.storage import atomic
 
 # (mosaic, cfa, noise, white_balance, *, dead) to camera RGB, as `jaxraw.restore` does.
-Restorer = Callable[..., np.ndarray]
+type Restorer = Callable[..., np.ndarray]
 
 SUFFIXES = (".dng", *rendering.SUFFIXES)
 _MOST_STOPS = 10

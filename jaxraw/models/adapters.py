@@ -21,8 +21,8 @@ from jaxraw.models.network import Network, Variables
 from jaxraw.ops import mode
 
 BASE = "base"  # in place of an adapter's name: the model's own weights
-Ranks = Mapping[str, int]  # by the path of a parameter; 0 for one that is changed whole
-Deltas = Mapping[str, Mapping[str, Any]]  # by that path, arrays by name
+type Ranks = Mapping[str, int]  # by the path of a parameter; 0 for one that is changed whole
+type Deltas = Mapping[str, Mapping[str, Any]]  # by that path, arrays by name
 _WHOLE, _TAPS, _INPUTS, _OUTPUTS = "whole", "taps", "inputs", "outputs"
 _ENDS_WEIGHT = 2  # the first and last kernels get this many times the others' rank
 _MOST_RANK = 32

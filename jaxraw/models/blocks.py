@@ -1,7 +1,5 @@
 """Activations, norms and attention that several networks share."""
 
-from typing import TypeVar
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,11 +8,10 @@ from jaxraw.models.layers import Conv, average_pool
 from jaxraw.ops import mode
 from jaxraw.ops.activations import relu
 
-_Block = TypeVar("_Block", bound=type[nn.Module])
 FIRST_SLOPE = nn.initializers.constant(0.25)  # of a PReLU
 
 
-def recomputed(block: _Block) -> _Block:
+def recomputed[Block: type[nn.Module]](block: Block) -> Block:
     """Honours `remat` for a block that cannot go through `Repeat`."""
     return nn.remat(block) if mode.current().remat else block
 

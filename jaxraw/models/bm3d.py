@@ -21,8 +21,8 @@ from jaxraw.models.host import for_each_image
 from jaxraw.models.planes import COLOURS, noise_of
 
 # Orthonormal, so that noise stays white. Blocks are matched on the first, the planes' sum.
-_OPPONENT = np.array([[1, 1, 1, 1], [1, 0, 0, -1], [1, -1, -1, 1], [0, 1, -1, 0]])
-_OPPONENT = _OPPONENT / np.linalg.norm(_OPPONENT, axis=1, keepdims=True)
+_OPPONENT = np.array([[1, 1, 1, 1], [1, 0, 0, -1], [1, -1, -1, 1], [0, 1, -1, 0]], float)
+_OPPONENT /= np.linalg.norm(_OPPONENT, axis=1, keepdims=True)
 _LEAST_SIDE = 16  # two of its blocks
 _LEAST_VARIANCE = 1e-12
 _DRAWS = scipy.special.ndtri((np.arange(2000) + 0.5) / 2000)  # a Gaussian's quantiles

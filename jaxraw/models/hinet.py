@@ -14,7 +14,7 @@ from jaxraw.models.entry import Entry
 from jaxraw.models.layers import Conv, mark_output, mark_stage, pad_to_multiple
 from jaxraw.models.torch_layout import Shapes, TorchLayout, count_numbered
 
-_Pair = tuple[jax.Array, jax.Array]
+type _Pair = tuple[jax.Array, jax.Array]
 
 
 class HalfInstanceNorm(nn.Module):

@@ -23,7 +23,7 @@ from jaxraw.models.phases import at_known_phase
 from jaxraw.models.spreading import Spread
 from jaxraw.ops import devices, mode
 
-_Method = Callable[[Network, Variables, Any], Any]
+type _Method = Callable[[Network, Variables, Any], Any]
 
 
 def _forward(network: Network, variables: Variables, inputs: tuple) -> jax.Array:

@@ -25,8 +25,10 @@ from jaxraw.ops.resampling import double, mean_pool
 
 Conv = functools.partial(layers.Conv, bias=False)
 Level = functools.partial(Repeat, ChannelAttentionBlock, looped=True)
-Features = Sequence[jax.Array]  # one for each level, the largest first
-_Pairs = Sequence[tuple[jax.Array, jax.Array]]  # an earlier stage's encoder and decoder, likewise
+type Features = Sequence[jax.Array]  # one for each level, the largest first
+type _Pairs = Sequence[
+    tuple[jax.Array, jax.Array]
+]  # an earlier stage's encoder and decoder, likewise
 
 # Pieces run as further images of the batch. Each image's stay together, and so on its device.
 _cut_rows = functools.partial(rearrange, pattern="n (two h) w c -> (n two) h w c", two=2)

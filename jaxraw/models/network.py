@@ -16,7 +16,7 @@ from jaxraw.models.contract import Contract
 from jaxraw.models.layers import STAGES
 from jaxraw.ops import mode
 
-Variables = dict[str, Any]
+type Variables = dict[str, Any]
 _PLAIN = (bool, int, float, str)
 _EXAMPLE_SIZE = 96  # a multiple of every pattern's period and of five halvings
 

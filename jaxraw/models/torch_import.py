@@ -24,7 +24,7 @@ from jaxraw.models.torch_layout import TorchLayout
 from jaxraw.ops import devices
 from jaxraw.storage import PathLike
 
-Tensors = Mapping[str, np.ndarray]
+type Tensors = Mapping[str, np.ndarray]
 _OTHER_NAMES = {
     "nafnet_discr": "nafnet",  # MSSIDD's class with the sensor classifier
     "klap_adaptive": "klap",

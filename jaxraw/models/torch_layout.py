@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-Shapes = Mapping[str, Sequence[int]]
+type Shapes = Mapping[str, Sequence[int]]
 _LEAVES = {
     "kernel": "weight",
     "scale": "weight",

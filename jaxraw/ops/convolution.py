@@ -14,7 +14,7 @@ from jaxraw.ops.cores import in_bands, neighbours, on_each, share, with_neighbou
 from jaxraw.ops.products import at_precision, precision
 from jaxraw.ops.shuffles import fold, unfold
 
-_Product = Callable[[jax.Array, jax.Array], jax.Array]
+type _Product = Callable[[jax.Array, jax.Array], jax.Array]
 _WINOGRAD_CHANNELS = 16  # with fewer, the transforms cost more than they save
 _WIDE = 128  # channels. On fewer pixels than it has, such a kernel is not worth transforming.
 

@@ -41,6 +41,6 @@ def separable(x: jax.Array, taps: Sequence[float] | jax.Array, edge: str = "vali
     for axis in (1, 2):
         x = lax.optimization_barrier(x)  # or XLA would work `x` out again for every tap
         size = x.shape[axis] - len(taps) + 1
-        terms = [tap * lax.slice_in_dim(x, i, i + size, axis=axis) for i, tap in enumerate(taps)]
+        terms = [taps[i] * lax.slice_in_dim(x, i, i + size, axis=axis) for i in range(len(taps))]
         x = sum(terms[1:], terms[0])
     return x

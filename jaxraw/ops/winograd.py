@@ -13,8 +13,8 @@ import numpy as np
 from einops import rearrange
 from jax import lax
 
-Finish = Callable[[jax.Array, jax.Array], jax.Array]  # of the result and the input
-Edges = Sequence[jax.Array]  # the rows just above and below a band, if it is one
+type Finish = Callable[[jax.Array, jax.Array], jax.Array]  # of the result and the input
+type Edges = Sequence[jax.Array]  # the rows just above and below a band, if it is one
 _BLOCK, _TILE = 4, 6
 _POINTS = (0.0, 0.625, -0.625, 1.5, -1.5)  # and infinity; they round less than 0, ±1, ±2
 _STRIP_PIXELS = 2304  # so that a strip's transforms stay in the cache

@@ -19,7 +19,7 @@ from jaxraw.tasks.demosaicing import Demosaicing
 from jaxraw.tasks.supervised import Batch, Groups, Metrics
 
 _INVERSE_WEIGHT = 0.05
-Maps = list[jax.Array]
+type Maps = list[jax.Array]
 
 
 class Projectors(nn.Module):

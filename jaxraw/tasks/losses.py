@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxraw.errors import InputError, unknown
 
-Loss = Callable[[jax.Array, jax.Array], jax.Array]
+type Loss = Callable[[jax.Array, jax.Array], jax.Array]
 
 BUILT_IN: dict[str, Loss] = {
     "psnr": lambda x, y: 10 * jnp.log10(jnp.mean((x - y) ** 2) + 1e-8),

@@ -13,7 +13,7 @@ from jaxraw.models.network import Variables
 from jaxraw.tasks.one_part import OnePart
 from jaxraw.tasks.supervised import Batch
 
-Capture = Callable[[Batch, jax.Array], tuple[Mosaics, jax.Array]]
+type Capture = Callable[[Batch, jax.Array], tuple[Mosaics, jax.Array]]
 
 
 def with_noisy_target(capture: Capture) -> Capture:

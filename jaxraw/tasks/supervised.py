@@ -16,9 +16,9 @@ from jaxraw.models.network import Network, Variables
 from jaxraw.ops import cores, mode
 from jaxraw.tasks.optimiser import Optimiser
 
-Batch = dict[str, jax.Array]
-Metrics = dict[str, jax.Array]
-Groups = dict[str, Variables]  # "model", and any networks that only training uses
+type Batch = dict[str, jax.Array]
+type Metrics = dict[str, jax.Array]
+type Groups = dict[str, Variables]  # "model", and any networks that only training uses
 
 
 class State(NamedTuple):

@@ -23,7 +23,7 @@ from jaxraw.training.trainer import Task, Trainer
 
 _log = logging.getLogger(__name__)
 # PSNR by domain, and a picture for TensorBoard.
-Validate = Callable[[Variables], tuple[Mapping[str, float], np.ndarray]]
+type Validate = Callable[[Variables], tuple[Mapping[str, float], np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,7 @@ from rich.console import Console
 from jaxraw import storage
 from jaxraw.ops import hosts
 
-History = dict[str, list[list[float]]]  # by name, [step, value] pairs
+type History = dict[str, list[list[float]]]  # by name, [step, value] pairs
 _log = logging.getLogger(__name__)
 
 

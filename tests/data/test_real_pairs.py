@@ -154,13 +154,13 @@ def test_files_are_decoded_once_and_again_if_the_cache_is_damaged(tmp_path, monk
 
 
 def test_a_crop_does_not_load_its_capture(tmp_path):
-    capture = captures.open_capture(write(tmp_path / "a.dng", np.full((600, 800), 0.25)))
+    capture = captures.open_capture(write(tmp_path / "a.dng", np.full((1500, 2000), 0.25)))
     tracemalloc.start()
     crop = capture.mosaic(300, 400, 32, 32)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(crop, np.full((32, 32), 0.25), atol=1e-4)
-    assert peak < 600 * 800 / 4
+    assert peak < 1500 * 2000 / 8  # far above a file's buffer, and a sixteenth of the pixels' bytes
 
 
 def test_an_iso_in_a_dumps_path_picks_the_profiles_figures(tmp_path):

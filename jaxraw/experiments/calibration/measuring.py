@@ -30,7 +30,7 @@ from jaxraw.files import colour
 from jaxraw.files.dead_maps import read_dead_map
 from jaxraw.files.gain_maps import Shading
 
-Burst = Sequence[Frame]
+type Burst = Sequence[Frame]
 ENOUGH_FRAMES = 4
 _ROUGHEST_FLAT = {FLAT: 0.06, None: 0.02}  # by its label
 _DIMMEST_FLAT, _BRIGHTEST_FLAT = 0.02, 0.9  # of the range

@@ -14,7 +14,7 @@ from jaxraw.experiments.job import Job
 from jaxraw.experiments.mssidd import MssiddJob
 from jaxraw.models.model import Model
 
-Crops = dict[str, np.ndarray]  # (N, H, W, 3) pictures by `name`
+type Crops = dict[str, np.ndarray]  # (N, H, W, 3) pictures by `name`
 INPUT, CLEAN = "input", "clean"
 _SHOWN, _SAMPLED_SCENES, _LARGEST = 4, 16, 128
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxraw.errors import unknown
 
-Changes = Mapping[str, Any]
-Where = Mapping[str, Any]  # fields of a record, and its `study`; a tuple lists alternatives
+type Changes = Mapping[str, Any]
+type Where = Mapping[str, Any]  # fields of a record, and its `study`; a tuple lists alternatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +77,13 @@ class Request:
     supplied: Path | None = None  # a saved model
 
 
-_Labelled = TypeVar("_Labelled", Row, Column)
-
-
 def words(label: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W\d_]+|\d+", label.casefold()))
 
 
-def select(kind: str, items: Sequence[_Labelled], terms: Sequence[str]) -> list[_Labelled]:
+def select[Item: (Row, Column)](
+    kind: str, items: Sequence[Item], terms: Sequence[str]
+) -> list[Item]:
     """For each term, the item of that label, or else all whose label has the term's words."""
     chosen = []
     for term in terms:

@@ -26,7 +26,7 @@ METADATA = "jaxraw"  # the entry of a file that describes it, in JSON
 PERIOD = 12  # of the `pattern` input: every filter repeats within it
 LEAST_SIDE = 48
 _FARTHEST = 512  # pixels; no tile is worth more overlap
-Inputs = Mapping[str, Any]
+type Inputs = Mapping[str, Any]
 _PER_PIXEL = ("mosaic", "dead", "image")
 _MULTIPLES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)
 
@@ -183,7 +183,7 @@ class Graph:
         for direction in (1, -1):
             strip = inputs[pixels].copy()
             strip[:, ::direction][:, :block] = np.nan
-            spoilt = np.isnan(self.in_jax(inputs | {pixels: strip}))[:, ::direction]
+            spoilt = np.isnan(np.asarray(self.in_jax(inputs | {pixels: strip})))[:, ::direction]
             reaches.append(int(np.nonzero(spoilt)[1].max(initial=block - 1)) + 1 - block)
         return max(reaches) if max(reaches) < length - block else None
 

@@ -91,7 +91,7 @@ def for_checking(
 def for_calibration(graph: Graph, photos: Sequence[Photo], side: int, count: int) -> list[Sample]:
     """Random crops, each with the exposure, colours, noise and defects of another camera."""
     rng, samples = np.random.default_rng(0), []
-    drawn = np.sort(np.resize(rng.permutation(len(photos)), count))
+    drawn = np.sort(np.resize(rng.permutation(len(photos)), count)).tolist()
     for which, places in itertools.groupby(range(count), drawn.__getitem__):
         pixels = photos[which].read()
         for index in places:

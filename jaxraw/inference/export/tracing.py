@@ -35,7 +35,7 @@ def _gather(x: jax.Array, indices: jax.Array, **params: Any) -> jax.Array:
     return lax.gather_p.bind(x, indices, **params)
 
 
-Rewrites = Mapping[str, Callable[..., Any]]
+type Rewrites = Mapping[str, Callable[..., Any]]
 _HINTS: Rewrites = {"optimization_barrier": lambda *arrays: arrays}
 # jax2onnx converts these only at fixed sizes.
 FOR_FREE_SIZES: Rewrites = {

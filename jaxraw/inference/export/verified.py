@@ -29,7 +29,7 @@ _USUAL_OVERLAP = 64  # for networks that pool over the image
 _ONNX_SIZES = ((77, 101), (192, 96))
 _CALIBRATION_SIDE, _CALIBRATION_CROPS, _SCORED_CROPS = 96, 48, 8
 _HELD_OUT = 0.4
-_Runner = Callable[[Inputs], np.ndarray]
+type _Runner = Callable[[Inputs], np.ndarray]
 
 
 class Cost(NamedTuple):
