@@ -18,10 +18,8 @@ _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,  # or XLA uses half of each AVX-512 register
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-_ONE_THREAD = {
-    "xla_cpu_multi_thread_eigen": False,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-}
+# Turning `xla_cpu_multi_thread_eigen` off too would take small products from the matrix library.
+_ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def _cores() -> int:
