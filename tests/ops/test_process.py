@@ -13,12 +13,18 @@ devices.prepare()
 jax.monitoring.register_event_listener(lambda event, **_: print(event))
 print(devices.compiled(lambda x: 3 * x)(2.0))
 """
+FULL_DISK = """
+import pathlib, warnings
+warnings.simplefilter("ignore")
+write = pathlib.Path.write_bytes
+pathlib.Path.write_bytes = lambda path, code: write(path, code[:100]) / 0
+"""
 
 
-def run(**settings):
+def run(before="", **settings):
     environment = {k: v for k, v in os.environ.items() if "COMPILATION_CACHE" not in k}
     environment |= {name: str(value) for name, value in settings.items()}
-    command = [sys.executable, "-W", "error::UserWarning", "-c", PROGRAM]
+    command = [sys.executable, "-W", "error::UserWarning", "-c", before + PROGRAM]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert result.stdout.endswith("6.0\n")
     return result.stdout
@@ -30,6 +36,12 @@ def test_a_second_process_compiles_nothing(tmp_path):
     assert "cache_hits" in second
     assert "cache_misses" not in second
     assert (tmp_path / "compiled").stat().st_mode & 0o077 == 0
+
+
+def test_a_write_that_is_cut_short_leaves_no_entry(tmp_path):
+    run(FULL_DISK, JAXRAW_CACHE=tmp_path)
+    assert list((tmp_path / "compiled").iterdir()) == []
+    assert "cache_misses" in run(JAXRAW_CACHE=tmp_path)
 
 
 def test_the_users_own_cache_is_left_alone(tmp_path):
