@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxraw.errors import InputError, import_extra, unknown
+from jaxraw.models import legacy_checkpoints
 from jaxraw.models.saving import read_tensors
 
 _WRAPPERS = ("params", "params_ema", "state_dict", "net_state_dict", "stateDictEG")
@@ -34,17 +35,19 @@ def _plain_dict(*_factory: object) -> dict:
     return {}
 
 
-_STAND_INS = [
-    *(
-        (_Skipped, f"numpy.{core}.multiarray.{name}")
+_STAND_INS = {
+    **{
+        f"numpy.{core}.multiarray.{name}": _Skipped
         for core in ("core", "_core")
         for name in ("scalar", "_reconstruct")
-    ),
-    (_Skipped, "numpy.dtype"),
-    (_Skipped, "numpy.ndarray"),
-    *((_Skipped, f"builtins.{name}") for name in ("dict", "list", "int", "float")),  # as factories
-    (_plain_dict, "collections.defaultdict"),
-]
+    },
+    **dict.fromkeys(("numpy.dtype", "numpy.ndarray"), _Skipped),
+    **{f"builtins.{name}": _Skipped for name in ("dict", "list", "int", "float")},  # as factories
+    "collections.defaultdict": _plain_dict,
+}
+_UNUSED_IN_LEGACY_FILES = dict.fromkeys(
+    ("_codecs.encode", "builtins.bytes", "torch.device"), _Skipped
+)
 
 
 def check_file(path: Path) -> bytes:
@@ -59,14 +62,24 @@ def check_file(path: Path) -> bytes:
     return start
 
 
+def _read_zip(path: Path) -> Any:
+    torch = import_extra("torch", "torch")
+    stand_ins = [(stand_in, name) for name, stand_in in _STAND_INS.items()]
+    with torch.serialization.safe_globals(stand_ins), warnings.catch_warnings(action="ignore"):
+        return torch.load(path, "cpu", weights_only=True, encoding="latin1")
+
+
 def read_checkpoint(path: Path) -> Any:
     """Its format is told from its contents."""
-    if check_file(path)[4:9] == b"\0\0\0\0{" or path.suffix == ".safetensors":
+    start = check_file(path)
+    if start[4:9] == b"\0\0\0\0{" or path.suffix == ".safetensors":
         return read_tensors(path)
-    torch = import_extra("torch", "torch")
     try:
-        with torch.serialization.safe_globals(_STAND_INS), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, "cpu", weights_only=True, encoding="latin1")
+        if start.startswith(b"PK"):
+            return _read_zip(path)
+        return legacy_checkpoints.read(path, _STAND_INS | _UNUSED_IN_LEGACY_FILES)
+    except InputError:
+        raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         if asked := re.search(r"GLOBAL (\S+)", str(error)):
             raise InputError(

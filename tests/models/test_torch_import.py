@@ -1,5 +1,6 @@
 import argparse
 import collections
+import pickle
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import safetensors.numpy
 
 import jaxraw
 from jaxraw import InputError
+from jaxraw.models import checkpoints
 from jaxraw.models.contract import Contract
 from jaxraw.models.widening import widened
 from tests import parity
@@ -161,6 +163,57 @@ def test_a_pytorch_training_file_loads_but_may_hold_no_objects(model, tmp_path, 
     (tmp_path / "cut.pth").write_bytes((tmp_path / "good.pth").read_bytes()[:-300])
     with pytest.raises(InputError, match="is damaged"):
         jaxraw.load_torch("dncnn", tmp_path / "cut.pth")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("element", ["float64", "float32", "float16", "bfloat16", "int64", "bool"])
+def test_views_in_a_legacy_file_are_what_pytorch_saved(tmp_path, element):
+    torch = pytest.importorskip("torch")
+    whole = (9 * torch.rand(4, 6, generator=torch.manual_seed(0))).to(getattr(torch, element))
+    views = {"whole": whole, "turned": whole.T, "part": whole[1:, 2::2], "none": whole[:0]}
+    views |= {"one": whole[2, 3], "parameter": torch.nn.Parameter(whole, requires_grad=False)}
+    torch.save(views, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    read = checkpoints.read_checkpoint(tmp_path / "old.pth")
+    for name, view in views.items():
+        np.testing.assert_array_equal(read[name].astype(float), view.double().numpy(), strict=True)
+
+
+def write_legacy(path, count=6, view=(1, (2, 2), (1, 2)), keys=("a",), maker="_rebuild_tensor"):
+    """Six floats in one storage, as PyTorch 0.3 laid them out."""
+
+    def items(*values):
+        return b"".join(pickle.dumps(value, 2)[2:-1] for value in values)
+
+    storage = b"(%bctorch.cuda\nFloatStorage\n%btQ" % (
+        items("storage"),
+        items("a", "", count, None),
+    )
+    tensor = b"ctorch._utils\n%b\n(%b%btR." % (maker.encode(), storage, items(*view))
+    head = b"".join(pickle.dumps(each, 2) for each in (119547037146038801333356, 1001, {}))
+    data = np.int64(6).tobytes() + np.arange(6, dtype="<f4").tobytes()
+    path.write_bytes(head + tensor + pickle.dumps(keys, 2) + data)
+    return path
+
+
+def test_a_legacy_file_is_read_without_pytorch(tmp_path):
+    assert checkpoints.read_checkpoint(write_legacy(tmp_path / "a")).tolist() == [[1, 3], [2, 4]]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"count": 1 << 40}, "is damaged"),
+        ({"count": 5}, "is damaged"),
+        ({"view": (3, (2, 2), (1, 2))}, "is damaged"),
+        ({"view": (0, (2,), (-1,))}, "is damaged"),
+        ({"view": (0, (1 << 40,), (0,))}, "is damaged"),
+        ({"keys": ()}, "is damaged"),
+        ({"maker": "other"}, r"more than tensors and plain data \(torch._utils.other\)"),
+    ],
+)
+def test_a_legacy_file_gets_no_further_than_its_own_data(tmp_path, fault, message):
+    with pytest.raises(InputError, match=message):
+        checkpoints.read_checkpoint(write_legacy(tmp_path / "a", **fault))
 
 
 @pytest.mark.slow
