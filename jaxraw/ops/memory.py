@@ -73,7 +73,7 @@ def keep_freed() -> None:
     chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if _GLIBC and not chosen:
         libc = _libc()
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)  # never; a step's scratch can exceed any other value
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_MXFAST, 0)  # or the offcuts of an aligned block keep it from being reused
         libc.mallopt(_M_ARENA_MAX, 1)  # only the main heap keeps blocks over 64 MB
