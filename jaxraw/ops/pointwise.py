@@ -7,7 +7,7 @@ operands, at several times the cost of the product.
 import jax
 from jax import lax
 
-_FAST_OUTPUTS = 32  # with fewer, XLA does not hand a convolution to its matrix library
+from jaxraw.ops.products import products_by_run, run_length
 
 
 def _rows(x: jax.Array) -> jax.Array:
@@ -27,15 +27,9 @@ def products(a: jax.Array, b: jax.Array) -> jax.Array:
     # The left operand is the slow one to repack, unless it is smaller than the result.
     if b.shape[-1] < a.shape[-1] and b.shape[-1] < a.size // a.shape[-1]:
         return products(b, a).T
-    a, b = _rows(a), _rows(b)
-    if a.shape[1].bit_count() > 1 or b.shape[1] < _FAST_OUTPUTS:
-        return _contract(a, b, (0, 0))
-    # Repacking is slowest at a power of two. A convolution as tall as `a` reads it in place.
-    layout = "NHWC", "HWIO", "NHWC"
-    sums = lax.conv_general_dilated(
-        a[None, :, :, None], b[:, None, None], (1, 1), "VALID", dimension_numbers=layout
-    )
-    return lax.optimization_barrier(sums)[0, 0]
+    if run := run_length(a, b):
+        return products_by_run(a, b, run).sum(0)
+    return _contract(_rows(a), _rows(b), (0, 0))
 
 
 def backward(x: jax.Array, kernel: jax.Array, dy: jax.Array) -> tuple[jax.Array, jax.Array]:

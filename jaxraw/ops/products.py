@@ -1,5 +1,6 @@
 """Matrix products, and the precision of every inner product."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -7,6 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxraw.ops import mode
+
+_RUNS = range(512, 127, -1)  # pixels, the best first
 
 
 def precision(x: jax.Array) -> lax.Precision:
@@ -31,9 +34,22 @@ def _by_image(a: jax.Array, b: jax.Array, axes: tuple[int, int]) -> jax.Array:
     return lax.optimization_barrier(lax.dot_general(a, b, dimensions, precision(a)))
 
 
+def run_length(a: jax.Array, b: jax.Array) -> int:
+    """How many pixels a CPU should multiply at once, so that it repacks them in its cache; or 0."""
+    pixels, least = math.prod(a.shape[1:-1]), 2 * min(a.shape[-1], b.shape[-1])
+    return next((run for run in _RUNS if pixels % run == 0 and run >= least), 0)
+
+
+def products_by_run(a: jax.Array, b: jax.Array, run: int) -> jax.Array:
+    """(runs, C, D): each channel of `a` times each of `b`, summed over each `run` of pixels."""
+    return _by_image(a.reshape(-1, run, a.shape[-1]), b.reshape(-1, run, b.shape[-1]), (1, 1))
+
+
 # Each of these two is the other's gradient, and JAX's own would be transposed.
 @jax.custom_vjp
 def _channel_products(a: jax.Array, b: jax.Array) -> jax.Array:
+    if mode.current().cpu and a.dtype == jnp.float32 and (run := run_length(a, b)):
+        return products_by_run(a, b, run).reshape(len(a), -1, a.shape[-1], b.shape[-1]).sum(1)
     return _by_image(a, b, (1, 1))
 
 

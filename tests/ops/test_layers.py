@@ -45,6 +45,13 @@ def test_products_match_einsum_in_value_and_gradients(ours, subscripts, second):
     assert_same(with_gradients(ours, a, b), theirs)
 
 
+def test_products_taken_in_runs_of_pixels_stay_within_each_image():
+    a, b = normal(2, 30, 26, 4), normal(2, 30, 26, 6, seed=1)
+    with mode.using(cpu=True):
+        ours = with_gradients(lambda a, b: channel_products(a, b), a, b)
+    assert_same(ours, with_gradients(lambda a, b: jnp.einsum("nyxc,nyxd->ncd", a, b), a, b))
+
+
 @pytest.mark.parametrize("centred", [True, False])
 def test_changing_the_weights_is_the_same_as_changing_the_images(centred):
     norm = Norm(normal(4, seed=1), normal(4, seed=2) if centred else None, 1e-3)
