@@ -65,13 +65,14 @@ def _comparisons(options: Options) -> Iterator[tuple[str, str, Builders]]:
     for size in ((64, 48), (1, 1200)):
         scores: Builders = {"jaxraw": bind(_our_scores, *size), "": bind(_their_scores, *size)}
         yield f"PSNR and SSIM of {size[0]}x{size[1]}x{size[1]}, beside scikit-image", "", scores
-    case = Case("", "nafnet", "paper", {}, (20, 128, 128), True, None, options.bfloat16)
+    side = 128 if theirs.ON_GPU else 64  # at the paper's 128, the two need over 22 GB on a CPU
+    case = Case("", "nafnet", "paper", {}, (20, side, side), True, None, options.bfloat16)
     recipe = {"scenes": 4, "data.sensors": ("imx708", "pixel", "imx477", "imx219", "ov5647")}
     steps: Builders = {
         str(on): bind(ours.step, case, **recipe, **{"consistency.enabled": on})
         for on in (True, False)
     }
-    yield "`mssidd:paper` step, beside one without consistency", "0.95", steps
+    yield f"`mssidd:paper` step at {side}x{side}, beside one without consistency", "0.95", steps
 
 
 def beside_others(options: Options) -> Iterator[list[str]]:
