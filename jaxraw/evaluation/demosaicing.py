@@ -21,9 +21,8 @@ from jaxraw.ops.devices import compiled
 
 DEAD_SHARE = 0.01
 type Demosaicer = Callable[[Mosaics], jax.Array]
-type System = Callable[
-    [Row, str], jax.Array
-]  # restores a batch as one family of patterns records it
+# Restores a batch as one family of patterns records it.
+type System = Callable[[Row, str], jax.Array]
 _NOISE, _DEAD, _BINNED = range(3)  # seeds
 
 

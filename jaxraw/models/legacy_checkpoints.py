@@ -62,9 +62,8 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         today = f"{module}.{name}".replace("__builtin__", "builtins").replace(".long", ".int")
         if today not in self._admitted:
-            raise pickle.UnpicklingError(
-                f"GLOBAL {module}.{name} is not allowed"
-            )  # as PyTorch says
+            # In PyTorch's words, which `read_checkpoint` looks for.
+            raise pickle.UnpicklingError(f"GLOBAL {module}.{name} is not allowed")
         return self._admitted[today]
 
     def persistent_load(self, description: Any) -> _Storage:

@@ -26,9 +26,8 @@ from jaxraw.ops.resampling import double, mean_pool
 Conv = functools.partial(layers.Conv, bias=False)
 Level = functools.partial(Repeat, ChannelAttentionBlock, looped=True)
 type Features = Sequence[jax.Array]  # one for each level, the largest first
-type _Pairs = Sequence[
-    tuple[jax.Array, jax.Array]
-]  # an earlier stage's encoder and decoder, likewise
+# An earlier stage's encoder and decoder, likewise.
+type _Pairs = Sequence[tuple[jax.Array, jax.Array]]
 
 # Pieces run as further images of the batch. Each image's stay together, and so on its device.
 _cut_rows = functools.partial(rearrange, pattern="n (two h) w c -> (n two) h w c", two=2)
